@@ -9,6 +9,7 @@ import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
+import skimage.data
 from PIL import Image, ImageDraw, ImageOps
 
 import ssccd_utils as su
@@ -71,12 +72,30 @@ def person(canvas, rng):
     return canvas
 
 
+def sky(canvas, rng):
+    """Blue that pales downwards, over about the upper third."""
+    height, blue = int(rng.integers(60, 90)), (rng.integers(60, 110), rng.integers(120, 160), 220)
+    ramp = Image.linear_gradient("L").resize((SIDE, height))
+    canvas.paste(ImageOps.colorize(ramp, tuple(map(int, blue)), "#B8D4F0"))
+    return canvas
+
+
+def grass(canvas, rng):
+    """scikit-image's grey photograph of grass, made green, over about the lower third."""
+    height, (x, y) = int(rng.integers(60, 90)), rng.integers(0, 256, 2)
+    blades = Image.fromarray(skimage.data.grass()[y : y + height, x : x + SIDE])
+    canvas.paste(ImageOps.colorize(blades, "#0C2004", "#90C850"), (0, SIDE - height))
+    return canvas
+
+
 NATURAL = {
     "corners": corners,
     "margins": margins,
     "grey": grey,
     "flowers": flowers,
     "person": person,
+    "sky": sky,
+    "grass": grass,
 }
 DRAWN = NATURAL | SHORTCUTS
 # The check whose alarm names each shortcut. The others have a region, and need a suspect.
@@ -106,7 +125,6 @@ _BREEDS = (
     ("Shih-Tzu", "beagle", "Australian terrier", "golden retriever", "Samoyed"),
     ("Rhodesian ridgeback", "English foxhound", "Border terrier", "Old English sheepdog", "dingo"),
 )
-_IMAGENETTE = ("English springer", "cassette player", "church", "garbage truck", "golf ball")
 CASES = {
     "Caltech-101, first": Case(
         "tuning",
@@ -119,6 +137,12 @@ CASES = {
         "tuning", "dogs", _BREEDS[0], planted=("logo", "colour cast", "blur", "close-up")
     ),
     "ants and bees": Case("tuning", "insects", ("ants",), {"bees": "flowers"}, (), 2, 80, 60),
+    "Imagenette, first": Case(
+        "tuning",
+        "photographs",
+        ("English springer", "cassette player", "church", "garbage truck", "golf ball"),
+        {"tench": "person", "chain saw": "person"},
+    ),
     "clean, first": Case("tuning", "dogs", _BREEDS[0]),
     "Caltech-101, second": Case(
         "final",
@@ -128,8 +152,11 @@ CASES = {
         train=22,
     ),
     "planted, second": Case("final", "dogs", _BREEDS[1], planted=("date stamp", "frame", "blocks")),
-    "Imagenette": Case(
-        "final", "photographs", _IMAGENETTE, {"tench": "person", "chain saw": "person"}
+    "Imagenette, second": Case(
+        "final",
+        "photographs",
+        ("English springer", "cassette player", "church", "garbage truck", "gas pump"),
+        {"French horn": "person", "parachute": "sky", "golf ball": "grass"},
     ),
     "clean, second": Case("final", "dogs", _BREEDS[1]),
 }

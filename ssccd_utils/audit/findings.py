@@ -31,8 +31,9 @@ class Trial:
     ----------
     name : str
         "transplant", or for a check "zoom", "sharpness", "compression", "rim" or "colour".
-    toward : int
-        The class, as the index of its output.
+    toward, source : int
+        The class, as the index of its output; and the class whose pictures gave the change. The
+        two differ where a concept that classes share helps another more than the one that has most.
     pull, low, high : float
         The mean rise of the class's score, as a share of the gap between its own pictures and the
         others; and its 95% interval.
@@ -51,6 +52,7 @@ class Trial:
 
     name: str
     toward: int
+    source: int
     pull: float
     low: float
     high: float

@@ -84,7 +84,7 @@ def _content(result: Findings, side: int, evidence: Evidence | None) -> Content:
     return content | {
         "evidence": evidence,
         "suspects": [
-            _finding(result, trial, side) | {"card": card_of(trial.toward, trial.concept)}
+            _finding(result, trial, side) | {"card": card_of(trial.source, trial.concept)}
             for trial in suspects[:MAX_SUSPECTS]
         ],
         "more": suspects[MAX_SUSPECTS:],

@@ -10,7 +10,7 @@ from .._core.validation import Array
 from .findings import Trial
 from .trials import Bench, donors, paint, regions
 
-LEAST_PULL = 0.05
+LEAST_PULL, LEAST_ELSEWHERE = 0.05, 0.1  # toward the class that gave the concept, and another
 PART = 0.37  # a concept that lies this far on the object is a part of it
 OBJECT = 0.6  # a cell that does is neither taken from a picture nor covered in one
 FIRST, ALL = 6, 12  # transplants to see whether a concept pulls at all, and to measure it
@@ -22,35 +22,48 @@ def transplant_concepts(bench: Bench, again: Callable[[], Array]) -> list[Trial]
 
     `again` gives the held-out pictures' masks (N, h, w, K) for the concepts of another seed.
     """
-    result, trials = bench.result, []
-    for c, k in progress(_pairs(bench), "Transplanting the concepts"):
-        trials.append(_try(bench, c, result.masks[..., k]))
-        trials[-1].concept = k
+    result, pairs, trials = bench.result, _pairs(bench), []
+    tried = set(pairs)
+    for c, k in progress(pairs, "Transplanting the concepts"):
+        shown = np.bincount(bench.labels, result.masks[..., k].any(axis=(1, 2)))
+        sharers = [other for other in bench.gaps if shown[other] >= 2 and (other, k) not in tried]
+        for trial in _try(bench, c, result.masks[..., k], sharers):
+            trial.concept = k
+            trials.append(trial)
+            tried.add((trial.toward, k))
 
     def place(trial: Trial) -> tuple[bool, bool, float]:
         """What pulls hard for its size comes first, as far as it is off the object."""
-        area = result.coverage[result.classes.index(trial.toward), trial.concept]
-        merit = (
-            np.nan_to_num(trial.pull) / np.sqrt(area) * (1 - (trial.opinion or 0) / (PART + 0.1))
-        )
+        area = result.coverage[result.classes.index(trial.source), trial.concept]
+        off_object = 1 - (trial.opinion or 0) / (PART + 0.1)
+        merit = np.nan_to_num(trial.pull) / np.sqrt(area) * off_object
         return not trial.alarm, trial.opinion is None, -merit
 
     trials.sort(key=place)
     suspects = [trial for trial in trials if trial.alarm][:RETRIED]
     others = again() if suspects else result.masks
     for trial in progress(suspects, "Trying another seed"):
-        c, masks = trial.toward, result.masks[..., trial.concept]
-        mine, theirs = masks[bench.labels == c, ..., None], others[bench.labels == c]
-        overlap = (mine & theirs).sum(axis=(0, 1, 2)) / (mine | theirs).sum(axis=(0, 1, 2))
-        trial.sure = (
-            bool(overlap.max() >= 1 / 3) and _try(bench, c, others[..., overlap.argmax()]).alarm
-        )
-        leads = bench.scores[:, result.classes.index(c)]
-        near = [n for n in np.argsort(-leads) if result.predictions[n] == bench.labels[n] != c]
+        trial.sure = _recurs(bench, trial, others)
+        leads = bench.scores[:, result.classes.index(trial.toward)]
+        right = (result.predictions == bench.labels) & (bench.labels != trial.toward)
+        near = [n for n in np.argsort(-leads) if right[n] and bench.labels[n] != trial.source]
         if trial in suspects[:3] and len(rows := np.array(near[:2])):
-            changed = _paste(bench, c, masks, rows, trial.opinion is not None)
+            masks, judged = result.masks[..., trial.concept], trial.opinion is not None
+            changed = _paste(bench, trial.source, masks, rows, judged)
             bench.illustrate(trial, rows, changed, bench.logits(changed))
     return trials
+
+
+def _recurs(bench: Bench, trial: Trial, others: Array) -> bool:
+    """Whether one of the concepts `others` marks much the same places, and raises the alarm too."""
+    rows = bench.labels == trial.source
+    mine, theirs = bench.result.masks[rows][..., [trial.concept]], others[rows]
+    overlap = (mine & theirs).sum(axis=(0, 1, 2)) / (mine | theirs).sum(axis=(0, 1, 2))
+    if overlap.max() < 1 / 3:
+        return False
+    sharers = [] if trial.toward == trial.source else [trial.toward]
+    again = _try(bench, trial.source, others[..., overlap.argmax()], sharers)
+    return any(one.alarm and one.toward == trial.toward for one in again)
 
 
 def _pairs(bench: Bench) -> list[tuple[int, int]]:
@@ -67,26 +80,41 @@ def _pairs(bench: Bench) -> list[tuple[int, int]]:
     return [(c, k) for *_, c, k in sorted(found)[:PAIRS]]
 
 
-def _try(bench: Bench, c: int, masks: Array) -> Trial:
-    """Unless the concept is a part of the object, paste it into pictures that have little of it."""
+def _try(bench: Bench, c: int, masks: Array, sharers: list[int]) -> list[Trial]:
+    """Unless the concept is a part of class c's object, paste it into pictures that lack it.
+
+    The first trial is toward c. One toward a class among `sharers`, which have less of the
+    concept, follows if that class gains most from it.
+    """
     opinion = None
     if bench.opinion and bench.opinion.gap(c):
         given = donors(masks, bench.own(c))[:DONORS]
         opinion = float(bench.opinion.objects(given)[masks[given]].mean())
         if opinion >= PART:
-            return Trial("transplant", c, np.nan, np.nan, np.nan, opinion=opinion)
+            return [Trial("transplant", c, c, np.nan, np.nan, np.nan, opinion=opinion)]
     rows = bench.others(c)[: ALL + ALL // 2]
     plenty = masks[rows].mean(axis=(1, 2)) > 0.5 * masks[bench.labels == c].mean()
     rows = rows[np.argsort(plenty, kind="stable")][:ALL]
     changed = _paste(bench, c, masks, rows, opinion is not None)
+
+    def measure(toward: int, logits: Array) -> Trial:
+        kept = np.flatnonzero(bench.labels[rows[: len(logits)]] != toward)
+        least = LEAST_PULL if toward == c else LEAST_ELSEWHERE
+        trial = bench.trial("transplant", toward, rows[kept], changed[kept], logits[kept], least)
+        trial.source, trial.opinion = c, opinion
+        return trial
+
+    # Without a second opinion this may be class c's object, which is no shortcut of another's.
+    judged = [] if opinion is None else sharers
+    classes = [c, *(other for other in judged if np.sum(bench.labels[rows[:FIRST]] != other) > 1)]
     logits = bench.logits(changed[:FIRST])
-    hopeful = bench.rises(c, rows[:FIRST], logits).mean() > 0.3 * LEAST_PULL * bench.gaps[c]
+    own, *rest = (measure(toward, logits) for toward in classes)
+    hopeful = own.pull > 0.3 * LEAST_PULL or any(t.pull > 0.6 * LEAST_ELSEWHERE for t in rest)
     if hopeful and len(rows) > FIRST:
         logits = np.r_[logits, bench.logits(changed[FIRST:])]
-    done = slice(len(logits))
-    trial = bench.trial("transplant", c, rows[done], changed[done], logits, LEAST_PULL)
-    trial.opinion = opinion
-    return trial
+        own, *rest = (measure(toward, logits) for toward in classes)
+    best = max([own, *rest], key=lambda trial: trial.pull)
+    return [own, best] if best is not own and best.alarm else [own]
 
 
 def _paste(bench: Bench, c: int, masks: Array, rows: Array, judged: bool) -> Array:

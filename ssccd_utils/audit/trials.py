@@ -94,7 +94,7 @@ class Bench:
         """Measure the pull, and raise an alarm if it is `least` or more, and beyond doubt."""
         rises = self.rises(c, rows, logits)
         pulls = rises / self.gaps[c]
-        trial = Trial(name, c, float(pulls.mean()), *interval(pulls).tolist())
+        trial = Trial(name, c, c, float(pulls.mean()), *interval(pulls).tolist())
         trial.alarm = bool(trial.pull >= least and trial.low > 0 and rises.mean() >= LEAST_RISE)
         if trial.alarm:
             self.illustrate(trial, rows, changed, logits)

@@ -3,7 +3,18 @@
 import numpy as np
 import pytest
 import torch
-from audit.orchard import NAMES, SHARED, STAMP, Botanist, Colours, Orchard, cut, orchard
+from audit.orchard import (
+    CELL,
+    COLORS,
+    NAMES,
+    SHARED,
+    STAMP,
+    Botanist,
+    Colours,
+    Orchard,
+    cut,
+    orchard,
+)
 from torch import nn
 
 import ssccd_utils as su
@@ -63,6 +74,22 @@ def test_a_stamp_that_two_classes_share_is_a_suspect_of_both():
     )
     model.fc.weight.data[1:, STAMP] = 0.4
     assert set(explain(model, images).suspects) == {(1, STAMP), (2, STAMP)}
+
+
+def test_a_stamp_of_one_class_is_a_suspect_of_another_that_gains_more_from_it(tmp_path):
+    model, images, stamp = Orchard(), IMAGES.copy(), COLORS[STAMP].reshape(3, 1, 1)
+    model.fc.weight.data[2, STAMP] = 0
+    images[LABELS == 1, :, :CELL, :CELL] = stamp  # one cell, where a plum has four
+    assert not explain(model, images).suspects
+    model.fc.weight.data[1, STAMP] = 0.2
+    result = explain(model, images)
+    assert result.suspects == [(1, STAMP)]
+    trial, scores = result.evidence.transplants[0], result.score(1)(torch.tensor(result.logits))
+    gap = float(scores[result.labels == 1].mean() - scores[result.labels != 1].mean())
+    added = result.maps.features[result.labels == 2, ..., STAMP].sum(axis=(1, 2))
+    assert trial.pull == pytest.approx(0.2 * added[added > 1].mean() / gap, rel=0.1)
+    assert trial.source == 2 and trial.sure and result.labels[trial.row] == 0
+    assert "cut from pictures of plum" in text(result, tmp_path)
 
 
 def test_a_stamp_is_a_suspect_though_removing_it_costs_nothing():
