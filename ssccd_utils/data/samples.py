@@ -8,6 +8,7 @@ from pathlib import Path
 from .._core.files import PathLike, data_dir
 from .._core.validation import Array
 
+Fits = Callable[[Path], bool]
 SPLITS = ("train", "test")
 
 
@@ -46,9 +47,7 @@ def at_most(n: int, available: int, what: str) -> int:
     return min(n, available)
 
 
-def locate(
-    root: PathLike | None, names: Iterable[str], fits: Callable[[Path], bool], layout: str
-) -> Path | None:
+def locate(root: PathLike | None, names: Iterable[str], fits: Fits, layout: str) -> Path | None:
     """Find a data set's folder: `root` itself, or one of `names` in it or under SSCCD_DATA.
 
     Finding none is an error when the caller named a `root`, and None otherwise.
@@ -63,3 +62,16 @@ def locate(
         return None
     problem = "does not hold the data" if base.is_dir() else "is not a folder"
     raise FileNotFoundError(f"root='{base}' {problem}. It must hold {layout}.")
+
+
+def holding(*paths: str) -> Fits:
+    """The test for a folder that holds one of these paths."""
+    return lambda folder: any((folder / path).exists() for path in paths)
+
+
+def find_in(folder: Path, *paths: str) -> Path:
+    """Return the first of these paths that a data set's folder holds."""
+    for path in paths:
+        if (folder / path).exists():
+            return folder / path
+    raise FileNotFoundError(f"{folder} is incomplete. It must hold {' or '.join(paths)}.")

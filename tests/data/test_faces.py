@@ -100,7 +100,7 @@ def test_samples_keep_pictures_and_labels_together(celeba):
     with pytest.warns(UserWarning, match="there are 2"):
         chosen = data.sample(50, "test", 2, where={"Smiling": True, "Young": False})
     assert sorted(chosen.images[:, 0, 0, 0]) == [11, 17]
-    with pytest.raises(ValueError, match="no attribute here.*Smiling"):
+    with pytest.raises(ValueError, match="name in where must be one of .Smiling.*got .smile"):
         data.sample(1, where={"smile": True})
     with pytest.raises(ValueError, match="True or False"):
         data.sample(1, where={"Smiling": -1})

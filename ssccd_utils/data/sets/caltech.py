@@ -6,7 +6,7 @@ from pathlib import Path
 from ..._core.files import PathLike
 from ..._core.validation import check_choice
 from ..images import find_images
-from ..samples import locate
+from ..samples import holding
 from . import download
 
 _INSIDE = "101_ObjectCategories"
@@ -40,8 +40,7 @@ def caltech(root: PathLike | None = None) -> Caltech:
     root : path, optional
         The folder that holds 101_ObjectCategories. If it is missing, that is an error.
     """
-    names, reason = ["caltech-101", "caltech101"], ""
-    if not (folder := locate(root, names, lambda path: (path / _INSIDE).is_dir(), _INSIDE)):
-        folder, reason = download.obtain(download.CALTECH)
+    names = ["caltech-101", "caltech101"]
+    folder, reason = download.obtain(download.CALTECH, root, names, holding(_INSIDE), _INSIDE)
     note = "Photographs: Caltech-101, by Li, Andreetto, Ranzato and Perona."
     return Caltech(folder / _INSIDE, note) if folder else Caltech(None, reason)

@@ -9,16 +9,15 @@ import numpy as np
 from ..._core.files import PathLike
 from ..images import read_picture
 from ..masks import Masked
-from ..samples import locate
+from ..samples import find_in, holding
 from . import download
 from .coco import rasterize, read_coco
 from .parts import PartSet, name_order
 
 # Each part, and the word that ends the names of its categories. The first three are the default.
 _WORDS = {"wheel": "wheel", "glass": "glass", "lights": "light", "door": "door", "bumper": "bumper"}
-_DRAWN = {"wheel": ["wheels"], "glass": ["windows"], "lights": ["lights"]}
 _FILES = ("annotations.json", "trainingset/annotations.json")
-_FOLDERS = ("car-parts", "car-parts-segmentation", "car-parts-segmentation-master", "cars")
+_FOLDERS = ["car-parts", "car-parts-segmentation", "car-parts-segmentation-master", "cars"]
 
 
 class Cars(PartSet):
@@ -29,23 +28,21 @@ class Cars(PartSet):
     """
 
     _noun = "cars"
+    _drawn = {"wheel": ["wheels"], "glass": ["windows"], "lights": ["lights"]}
 
-    def __init__(self, annotations: Path | None, reason: str = "") -> None:
-        if annotations is None:
-            self._stand_in(_DRAWN, reason)
-            return
+    def _open(self, folder: Path) -> None:
+        annotations = find_in(folder, *_FILES)
         records, categories = read_coco(annotations)
         last = {name: re.split("[ _-]", name.lower())[-1] for name in categories}
         groups = {part: [name for name in last if last[name] == w] for part, w in _WORDS.items()}
         self._groups = {part: names for part, names in groups.items() if names}
-        self.real, self.all_parts = True, list(self._groups)
-        self.parts = [part for part in self._groups if part in _DRAWN]
+        self.all_parts = list(self._groups)
+        self.parts = [part for part in self._groups if part in self._drawn]
         if not self.parts:
             raise ValueError(f"{annotations} has no wheel, glass or light among {categories}.")
         self._records = sorted((r for r in records if r.regions), key=lambda r: name_order(r.name))
-        inner = annotations.with_name("JPEGImages")
-        folder = inner if inner.is_dir() else annotations.parent
-        self._pictures = [folder / record.name for record in self._records]
+        pictures = find_in(annotations.parent, "JPEGImages", ".")
+        self._pictures = [pictures / record.name for record in self._records]
         source = f"in COCO format, from the categories {sum(groups.values(), [])}"
         if {"front_glass", "back_left_light", "tailgate"} <= set(categories):
             source = "drawn by Pasupa, Kittiworapanya, Hongngern and Woraratpanya (2021)"
@@ -75,10 +72,4 @@ def cars(root: PathLike | None = None) -> Cars:
         error.
     """
     layout = "a COCO-format annotations.json and its pictures"
-    folder = locate(root, _FOLDERS, lambda path: _annotation_file(path) is not None, layout)
-    folder, reason = (folder, "") if folder else download.obtain(download.CARS)
-    return Cars(folder and _annotation_file(folder), reason)
-
-
-def _annotation_file(folder: Path) -> Path | None:
-    return next((folder / name for name in _FILES if (folder / name).is_file()), None)
+    return Cars(*download.obtain(download.CARS, root, _FOLDERS, holding(*_FILES), layout))

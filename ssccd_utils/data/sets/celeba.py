@@ -1,6 +1,5 @@
 """Pictures with binary attributes: CelebA's faces, or the scenes."""
 
-import difflib
 import tempfile
 from collections import Counter
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ from ..._core.files import PathLike, faces_allowed
 from ..._core.progress import progress
 from ..._core.validation import Array, RandomState, check_choice, check_int, draw_seed
 from ..images import empty_batch, load_images
-from ..samples import SPLITS, Sample, at_most, locate
+from ..samples import SPLITS, Sample, at_most, find_in, holding, locate
 from .scenes import ATTRIBUTES, scenes
 from .tables import read_table
 
@@ -21,6 +20,8 @@ _PICTURE = (r"(?i).+\.(jpe?g|png)", "not a picture's file name")
 _OFFICIAL = "a count, the names (no space within one), then each picture with a value for each name"
 _CSV = "CSV with commas and a header"
 _LAYOUT = "img_align_celeba/, list_attr_celeba.txt and list_eval_partition.txt (or .csv)"
+# The official download has folders within, and Kaggle's has the pictures' twice over.
+_PICTURES = ("img_align_celeba/img_align_celeba", "img_align_celeba", "Img/img_align_celeba")
 
 
 class Faces:
@@ -37,7 +38,6 @@ class Faces:
     """
 
     def __init__(self, folder: Path | None) -> None:
-        self._folder = folder
         self.real = folder is not None
         if folder is None:
             self.attributes = list(ATTRIBUTES)
@@ -46,17 +46,14 @@ class Faces:
                 "put CelebA in the folder celeba under SSCCD_DATA, and leave SSCCD_FACES unset."
             )
             return
-        # The official download has folders within, and Kaggle's has the pictures' twice over.
-        name = "img_align_celeba"
-        self._pictures = _find(folder, [f"{name}/{name}", name, f"Img/{name}"])
+        self._pictures = find_in(folder, *_PICTURES)
         names, values = read_attributes(_find_list(folder, "list_attr_celeba", "Anno"))
         listed, partition = read_partition(_find_list(folder, "list_eval_partition", "Eval"))
-        if sorted(names) != sorted(listed) or len(set(names)) < len(names):
-            counts = Counter(names), Counter(listed)
-            odd = next(n for n in (*names, *listed) if any(count[n] != 1 for count in counts))
+        odd = (Counter(names) - Counter(set(listed))) + (Counter(listed) - Counter(set(names)))
+        if odd:
             raise ValueError(
-                f"Both lists in {folder} must name each picture once, and {odd} is missing from "
-                "one or comes twice. A list may have been cut short."
+                f"Both lists in {folder} must name each picture once, and {min(odd)} is missing "
+                "from one or comes twice. A list may have been cut short."
             )
         order = np.argsort(names)  # so that the order of the rows changes no sample
         self._names, self._partition = names[order], partition[np.argsort(listed)]
@@ -98,7 +95,7 @@ class Faces:
         """
         split, seed = check_choice(split, "split", SPLITS), draw_seed(random_state)
         wanted = self._check_where(where or {})
-        if self._folder is None:
+        if not self.real:
             return _sample_scenes(check_int(n, "n"), [seed, SPLITS.index(split)], size, wanted)
         fits = (self._partition == _PARTITION[split]) & _matches(self._values, wanted)
         rows = np.random.default_rng(seed).permutation(len(fits))
@@ -113,9 +110,7 @@ class Faces:
         if not isinstance(where, Mapping):
             raise TypeError(f"where must be like {{{self.attributes[0]!r}: True}}, got {where!r}.")
         for name, value in where.items():
-            if name not in self.attributes:
-                near = difflib.get_close_matches(str(name), self.attributes, 6, 0)
-                raise ValueError(f"where names {name!r}, which is no attribute here. Try {near}.")
+            check_choice(name, "Each name in where", self.attributes)
             if value not in (True, False):
                 raise ValueError(f"where[{name!r}] must be True or False, got {value!r}.")
         return dict(where)
@@ -137,7 +132,7 @@ def faces(root: PathLike | None = None) -> Faces:
     """
     if root is None and not faces_allowed():
         return Faces(None)
-    return Faces(locate(root, ["celeba"], _holds_faces, _LAYOUT))
+    return Faces(locate(root, ["celeba"], holding(*_PICTURES), _LAYOUT))
 
 
 def read_attributes(path: Path) -> tuple[Array, dict[str, Array]]:
@@ -161,19 +156,8 @@ def read_partition(path: Path) -> tuple[Array, Array]:
     return table["image_id"], table["partition"]
 
 
-def _holds_faces(folder: Path) -> bool:
-    return any((folder / place / "img_align_celeba").is_dir() for place in ("", "Img"))
-
-
-def _find(folder: Path, names: list[str]) -> Path:
-    for name in names:
-        if (folder / name).exists():
-            return folder / name
-    raise FileNotFoundError(f"{folder} is incomplete. It must hold {_LAYOUT}.")
-
-
 def _find_list(folder: Path, stem: str, official: str) -> Path:
-    return _find(folder, [f"{stem}.txt", f"{stem}.csv", f"{official}/{stem}.txt"])
+    return find_in(folder, f"{stem}.txt", f"{stem}.csv", f"{official}/{stem}.txt")
 
 
 def _matches(values: Mapping[str, Array], wanted: Mapping[str, bool]) -> Array:

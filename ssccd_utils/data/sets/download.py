@@ -12,8 +12,9 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..._core.files import LIVE_SECONDS, data_dir, downloads_allowed
+from ..._core.files import LIVE_SECONDS, PathLike, data_dir, downloads_allowed
 from ..._core.progress import DownloadBar
+from ..samples import Fits, locate
 
 TIMEOUT = 8.0
 
@@ -73,8 +74,12 @@ SST2 = Source(
 )
 
 
-def obtain(source: Source) -> tuple[Path | None, str]:
-    """Download a set that was not found. Return its folder, or None and the reason for a note."""
+def obtain(
+    source: Source, root: PathLike | None, names: list[str], fits: Fits, layout: str
+) -> tuple[Path | None, str]:
+    """`locate` a set or else download it. Return its folder, or None and the reason for a note."""
+    if folder := locate(root, names, fits, layout):
+        return folder, ""
     if not downloads_allowed():
         return None, (
             f"{source.name} was not found and downloads are off. To use it, unset SSCCD_DOWNLOAD, "

@@ -3,7 +3,6 @@
 import difflib
 import itertools
 import re
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 from ..._core.files import PathLike
 from ..._core.validation import Array, RandomState, check_choice, check_int, draw_seed
 from ..images import empty_batch, find_images, load_images
-from ..samples import SPLITS, Sample, at_most, locate
+from ..samples import SPLITS, Sample, at_most
 from . import bundled, download
 
 # The ImageNet indices of each selection's classes.
@@ -23,7 +22,7 @@ _EDITIONS = ("2", "2-320", "2-160", "")
 _LAYOUT = "train/<WordNet id>/ and val/<WordNet id>/, such as train/n03417042/"
 
 
-class Photographs(ABC):
+class Photographs:
     """A set of photographs in ImageNet classes, as `photographs` returns it.
 
     Attributes
@@ -40,13 +39,28 @@ class Photographs(ABC):
         pictures are alike.
     """
 
-    real: bool
-    note: str
-    classes: list[str]
-    main: str
-    varied: str
-    uniform: str
-    _names: dict[int, list[str]]  # ImageNet index: all the names that the class answers to
+    real = True
+
+    def __init__(self, root: Path, dogs: bool = False) -> None:
+        self._root = root
+        # For each ImageNet index, all the names that the class answers to.
+        self._names = _classes_in(root, dogs)
+        # Two classes are called "crane" and two "maillot"; these go by their ids.
+        counts = Counter(_plain(names[0]) for names in self._names.values())
+        present = [own[0 if counts[_plain(own[0])] == 1 else -1] for own in self._names.values()]
+        self.classes = [present[i] for i in _IMAGENETTE] if len(present) == 1000 else present
+
+        def first(*wishes: str) -> str:
+            return next(name for name in wishes if name in present)
+
+        wishes = ["golden retriever"] if dogs else ["garbage truck", "police van"]
+        self.main = first(*wishes, present[0])
+        self.varied = first("basketball", "chain saw", present[0])
+        self.uniform = first("golden retriever", "English springer", present[-1])
+        source = ""
+        if dogs or set(self._names) <= set(_IMAGENETTE):
+            source = f"{'Imagewoof' if dogs else 'Imagenette'}, Jeremy Howard's selection from "
+        self.note = f"Photographs: {len(present):,} classes of {source}ImageNet."
 
     def target(self, name: str) -> int:
         """Return the ImageNet index of a class, given by any of its names or its WordNet id."""
@@ -101,43 +115,10 @@ class Photographs(ABC):
         at_most(n, len(images), f"{split} pictures of {classes or 'any class'!r}")
         return Sample(images, np.array(labels, dtype=np.int64))
 
-    @abstractmethod
     def _draw(
         self, targets: list[int], n: int, split: str, size: int, seed: int
     ) -> tuple[Array, list[int]]:
         """Return up to `n` pictures of the classes in turn, and their labels."""
-
-    def __repr__(self) -> str:
-        return self.note
-
-
-class _Tree(Photographs):
-    real = True
-
-    def __init__(self, root: Path, dogs: bool = False) -> None:
-        self._root = root
-        self._names = {
-            i: own for i, own in _classes_in(root).items() if not dogs or i in _IMAGEWOOF
-        }
-        # Two classes are called "crane" and two "maillot"; these go by their ids.
-        counts = Counter(_plain(names[0]) for names in self._names.values())
-        present = [own[0 if counts[_plain(own[0])] == 1 else -1] for own in self._names.values()]
-        self.classes = [present[i] for i in _IMAGENETTE] if len(present) == 1000 else present
-
-        def first(*wishes: str) -> str:
-            return next(name for name in wishes if name in present)
-
-        wishes = ["golden retriever"] if dogs else ["garbage truck", "police van"]
-        self.main = first(*wishes, present[0])
-        self.varied = first("basketball", "chain saw", present[0])
-        self.uniform = first("golden retriever", "English springer", present[-1])
-        selection = "Imagewoof" if dogs else set(self._names) <= set(_IMAGENETTE) and "Imagenette"
-        source = f"{selection}, Jeremy Howard's selection from " if selection else ""
-        self.note = f"Photographs: {len(present):,} classes of {source}ImageNet."
-
-    def _draw(
-        self, targets: list[int], n: int, split: str, size: int, seed: int
-    ) -> tuple[Array, list[int]]:
         queues = []
         for target in targets:
             folder = self._root / ("val" if split == "test" else split) / self._names[target][-1]
@@ -148,6 +129,9 @@ class _Tree(Photographs):
             queues.append([(paths[index], target) for index in order])
         chosen = [item for turn in itertools.zip_longest(*queues) for item in turn if item][:n]
         return load_images([path for path, _ in chosen], size), [label for _, label in chosen]
+
+    def __repr__(self) -> str:
+        return self.note
 
 
 class _Bundled(Photographs):
@@ -188,10 +172,10 @@ def photographs(root: PathLike | None = None) -> Photographs:
         error: nothing is downloaded and nothing takes its place.
     """
     names = ["imagenet", *(f"imagenette{edition}" for edition in _EDITIONS)]
-    if folder := locate(root, names, lambda path: bool(_classes_in(path)), _LAYOUT):
-        return _Tree(folder)
-    folder, reason = download.obtain(download.IMAGENETTE)
-    return _Tree(folder) if folder else _Bundled(reason)
+    folder, reason = download.obtain(
+        download.IMAGENETTE, root, names, lambda path: bool(_classes_in(path)), _LAYOUT
+    )
+    return Photographs(folder) if folder else _Bundled(reason)
 
 
 def dogs(root: PathLike | None = None) -> Photographs:
@@ -203,16 +187,15 @@ def dogs(root: PathLike | None = None) -> Photographs:
 
     def fits(path: Path) -> bool:
         needed = len(_IMAGEWOOF) if root is None and path.name.lower() == "imagenet" else 1
-        return len(_classes_in(path).keys() & _IMAGEWOOF) >= needed
+        return len(_classes_in(path, dogs=True)) >= needed
 
     names = [*(f"imagewoof{edition}" for edition in _EDITIONS), "imagenet"]
-    if folder := locate(root, names, fits, _LAYOUT.replace("n03417042", "n02099601")):
-        return _Tree(folder, dogs=True)
-    folder, reason = download.obtain(download.IMAGEWOOF)
-    return _Tree(folder, dogs=True) if folder else _Bundled(reason)
+    layout = _LAYOUT.replace("n03417042", "n02099601")
+    folder, reason = download.obtain(download.IMAGEWOOF, root, names, fits, layout)
+    return Photographs(folder, dogs=True) if folder else _Bundled(reason)
 
 
-def _classes_in(root: Path) -> dict[int, list[str]]:
+def _classes_in(root: Path, dogs: bool = False) -> dict[int, list[str]]:
     """For each ImageNet class that has a folder: its index, and its names followed by its id."""
     ids = {path.name for path in root.glob("train/n*") if path.is_dir()}
     if not ids:  # which spares importing timm
@@ -223,7 +206,7 @@ def _classes_in(root: Path) -> dict[int, list[str]]:
     return {
         index: [*info.label_name_to_description(wnid).split(", "), wnid]
         for index, wnid in enumerate(info.label_names())
-        if wnid in ids
+        if wnid in ids and (index in _IMAGEWOOF or not dogs)
     }
 
 

@@ -36,16 +36,27 @@ class PartSet:
         Every part that it can be asked for.
     """
 
-    real: bool
-    note: str
-    parts: list[str]
-    all_parts: list[str]
     _noun: str
     _random_crop = False
     _drawn: Mapping[str, Sequence[str]]  # without real data: the scenes' masks for each part
     _pictures: list[Path]
     _label_files: dict[Path, Path]  # for each picture
     _labels: Mapping[str, Sequence[int]]
+
+    def __init__(self, folder: Path | None, reason: str = "") -> None:
+        self.real = folder is not None
+        if folder is not None:
+            self._open(folder)
+            return
+        self.parts, self.all_parts = list(self._drawn), list(self._drawn)
+        self.note = (
+            f"{self._noun.capitalize()}: drawn scenes with exact masks stand in for photographs, "
+            f"and are much simpler. {reason}"
+        )
+
+    def _open(self, folder: Path) -> None:
+        """List the real pictures, and set `parts`, `all_parts` and `note`."""
+        raise NotImplementedError
 
     def sample(
         self,
@@ -120,28 +131,19 @@ class PartSet:
         labels = {part: self._labels[part] for part in parts}
         return read_pair(self._pictures[row], self._label_files[self._pictures[row]], labels)
 
-    def _stand_in(self, drawn: Mapping[str, Sequence[str]], reason: str) -> None:
-        self.real, self._drawn = False, drawn
-        self.parts, self.all_parts = list(drawn), list(drawn)
-        self.note = (
-            f"{self._noun.capitalize()}: drawn scenes with exact masks stand in for photographs, "
-            f"and are much simpler. {reason}"
-        )
-
     def _draw_scenes(
         self, n: int, parts: list[str], size: int, rng: np.random.Generator, crop_seed: int | None
     ) -> Sample:
         drawn = scenes(n, size=size, random_state=rng)
-        images = drawn.images
         masks = {p: np.any([drawn.masks[name] for name in self._drawn[p]], axis=0) for p in parts}
-        if crop_seed is not None:
-            items = (
-                (Image.fromarray(image.transpose(1, 2, 0)), {p: masks[p][row] for p in parts})
-                for row, image in enumerate(images)
-            )
-            cropped = crop_together(items, n, parts, size, crop_seed)
-            return Sample(cropped.images, drawn.labels, masks=cropped.masks)
-        return Sample(images, drawn.labels, masks=masks)
+        if crop_seed is None:
+            return Sample(drawn.images, drawn.labels, masks=masks)
+        items = (
+            (Image.fromarray(image.transpose(1, 2, 0)), {p: masks[p][row] for p in parts})
+            for row, image in enumerate(drawn.images)
+        )
+        cropped = crop_together(items, n, parts, size, crop_seed)
+        return Sample(cropped.images, drawn.labels, masks=cropped.masks)
 
     def __repr__(self) -> str:
         return self.note

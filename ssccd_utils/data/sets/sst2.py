@@ -10,12 +10,13 @@ import numpy as np
 
 from ..._core.files import PathLike
 from ..._core.validation import Array, RandomState, as_rng, check_choice, check_int
-from ..samples import SPLITS, at_most, locate
+from ..samples import SPLITS, at_most, find_in, holding
 from . import download
 from .tables import read_table
 
 _STAND_IN = Path(__file__).with_name("written_reviews")
-_STEMS = {"train": "train", "test": "dev"}  # the labels of GLUE's test.tsv are not published
+# The labels of GLUE's test.tsv are not published.
+_FILES = {"train": ("train.tsv", "train.csv"), "test": ("dev.tsv", "dev.csv")}
 _LAYOUT = "train.tsv and dev.tsv, each with the columns sentence and label"
 
 
@@ -55,7 +56,7 @@ class Reviews:
 
     def __init__(self, folder: Path | None, reason: str = "", phrases: bool = False) -> None:
         self.real = folder is not None
-        self._rows = {split: _read(_file(folder or _STAND_IN, split)) for split in SPLITS}
+        self._rows = {s: _read(find_in(folder or _STAND_IN, *_FILES[s])) for s in SPLITS}
         listed = len(self._rows["train"])
         if not phrases:
             self._rows["train"] = _without_phrases(self._rows["train"])
@@ -95,18 +96,9 @@ def reviews(root: PathLike | None = None, *, phrases: bool = False) -> Reviews:
         Whether to keep training rows that repeat another, or a run of its words. Most rows of the
         published train.tsv are such phrases, and a sample with them is mostly fragments.
     """
-    folder = locate(root, ("sst-2", "sst2", "reviews"), _holds_reviews, _LAYOUT)
-    folder, reason = (folder, "") if folder else download.obtain(download.SST2)
+    names = ["sst-2", "sst2", "reviews"]
+    folder, reason = download.obtain(download.SST2, root, names, holding(*_FILES["test"]), _LAYOUT)
     return Reviews(folder, reason, phrases)
-
-
-def _file(folder: Path, split: str) -> Path:
-    tabs = folder / f"{_STEMS[split]}.tsv"
-    return tabs if tabs.is_file() else tabs.with_suffix(".csv")
-
-
-def _holds_reviews(folder: Path) -> bool:
-    return all(_file(folder, split).is_file() for split in SPLITS)
 
 
 def _read(path: Path) -> list[tuple[str, int]]:
