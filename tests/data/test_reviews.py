@@ -92,3 +92,9 @@ def test_the_stand_in_says_what_it_is_and_a_named_folder_never_falls_back(tmp_pa
         assert data.sample(1000, "test").labels.mean() == 0.5
     with pytest.raises(FileNotFoundError, match="train.tsv and dev.tsv"):
         reviews(tmp_path)
+
+
+def test_an_incomplete_folder_says_what_it_lacks(tmp_path):
+    (folder(tmp_path, saved()) / "train.csv").unlink()
+    with pytest.raises(FileNotFoundError, match="incomplete.*train.tsv or train.csv"):
+        reviews(tmp_path)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..._core.files import PathLike, faces_allowed
 from ..images import find_images
-from ..masks import read_array
+from ..masks import match_files, read_array
 from ..samples import find_in, holding, locate
 from .parts import PartSet, name_order
 
@@ -30,12 +30,12 @@ class _People(PartSet):
         self._labels = {part: own for part, own in labels.items() if own}
         self.parts, self.all_parts = list(self._labels), list(self._labels)
         masks = find_in(folder, "annotations/pixel-level")
-        self._label_files = {p: masks / f"{p.stem}.mat" for p in find_images(folder / "photos")}
         # Only some of the published photographs have labels for their pixels.
-        photos = [photo for photo, file in self._label_files.items() if file.is_file()]
+        photos = [p for p in find_images(folder / "photos") if (masks / f"{p.stem}.mat").is_file()]
         if not photos:
             raise ValueError(f"No picture in {folder / 'photos'} has its .mat file in {masks}.")
         self._pictures = sorted(photos, key=lambda path: name_order(path.stem))
+        self._label_files = match_files(photos, masks)
         self.note = (
             f"People: {len(photos):,} photographs of Clothing Co-Parsing, with labels by "
             "Yang, Luo and Lin (2014). The people can be recognised: do not publish them."
