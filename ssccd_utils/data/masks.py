@@ -23,7 +23,7 @@ Label = int | str
 Paths = PathLike | Sequence[PathLike]
 Masked = tuple[Image.Image, Mapping[str, Array]]  # a picture, and each part's mask
 MAX_UNNAMED_PARTS = 64
-LABEL_SUFFIXES = SUFFIXES | {".npy", ".mat"}
+_ARRAYS = {".npy", ".mat"}
 _TURN = ExifTags.Base.Orientation  # 2 to 4 keep a picture's width, 5 to 8 swap it for its height
 _SMALLEST_CROP = 0.7  # of the short side
 _COLOUR = 1 << 32  # added to 0xRRGGBB, so that no colour is taken for a number
@@ -95,7 +95,7 @@ def match_files(pictures: Paths, masks: Paths, suffix: str = "") -> dict[Path, P
         place = Path(source).expanduser()
         if not place.exists():
             raise FileNotFoundError(f"There is no file or folder '{source}' of label images.")
-        for path in walk(place, LABEL_SUFFIXES) if place.is_dir() else [place]:
+        for path in walk(place, SUFFIXES | _ARRAYS) if place.is_dir() else [place]:
             if path.stem.lower().endswith(suffix.lower()):
                 by_stem[path.stem.lower()].append(path)
     labels = {path.resolve() for paths in by_stem.values() for path in paths}
@@ -126,9 +126,8 @@ def read_pair(path: Path, label_path: Path, codes: Mapping[str, Sequence[int]]) 
         )
     with Image.open(path) as opened:
         turn = opened.getexif().get(_TURN)
-    if turn != labels.info.get("turn") and turn in range(
-        2, 9 if labels.width == labels.height else 5
-    ):
+    keeps_size = turn in range(2, 9 if labels.width == labels.height else 5)
+    if keeps_size and turn != labels.info.get("turn"):
         raise ValueError(
             f"{path} is turned by its EXIF tag, and its labels fit either way. Save it as it was "
             "labelled and without the tag, as PIL.ImageOps.exif_transpose does."
@@ -179,7 +178,7 @@ def read_array(path: Path) -> Array:
 
 
 def _open_labels(path: Path) -> Image.Image:
-    if path.suffix.lower() in (".npy", ".mat"):
+    if path.suffix.lower() in _ARRAYS:
         array = read_array(path)
         if array.ndim != 2 or array.dtype.kind not in "biuf" or (array % 1 != 0).any():
             raise ValueError(f"{path} must hold one array (H, W) of whole numbers.")

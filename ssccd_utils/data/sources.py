@@ -175,10 +175,8 @@ def _order(loader: data.DataLoader, count: int) -> Sequence[int]:
         return range(count)
     if isinstance(sampler, data.SubsetRandomSampler):
         return sorted(map(int, sampler.indices))
-    batches = loader.batch_sampler
-    first, second = (
-        list(sampler) if batches is None else [i for batch in batches for i in batch] for _ in "12"
-    )
+    batches = [sampler] if loader.batch_sampler is None else loader.batch_sampler
+    first, second = ([index for batch in batches for index in batch] for _ in range(2))
     return first if first == second else sorted({*first, *second})
 
 
@@ -187,9 +185,8 @@ def _open_item(item: Any) -> list[Pair]:
     label: Any = None
     if isinstance(item, Mapping):
         named = [key for key in item if _PICTURE_KEY.fullmatch(str(key))]
-        named.sort(
-            key=lambda key: (key != "pixel_values", not is_pixels(item[key]))
-        )  # prepared first
+        # A prepared tensor goes before the picture that it was made from.
+        named.sort(key=lambda key: (key != "pixel_values", not is_pixels(item[key])))
         keys = named[:1] or [key for key in item if _is_picture(item[key]) and "mask" not in key]
         if len(keys) != 1:
             raise ValueError(
