@@ -1,5 +1,6 @@
 """Finding picture files, and reading them into one array."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -68,16 +69,9 @@ def load_images(source: object, size: int = 224, skip_unreadable: bool = False) 
     (N, 3, size, size) uint8 array
     """
     opened = open_source(source)
-    check_batch(opened.total or 0, size)
-
-    def rows() -> Iterator[Array]:
-        pictures = (picture for picture, _ in opened.pairs)
-        read = read_each(pictures, lambda p: read_square(p, size), skip_unreadable, opened.total)
-        for count, (_, row) in enumerate(read, 1):
-            check_batch(count, size)
-            yield row
-
-    return np.fromiter(rows(), np.dtype((np.uint8, (3, size, size))))
+    read = square_reader(opened.total, size)
+    rows = read_each(opened.pairs, lambda pair: read(pair[0]), skip_unreadable, opened.total)
+    return np.fromiter((row for _, row in rows), np.dtype((np.uint8, (3, size, size))))
 
 
 def as_images(images: object, size: int | None = None) -> Array:
@@ -127,9 +121,17 @@ def check_batch(count: int, size: int) -> None:
         )
 
 
-def read_square(picture: Picture, size: int) -> Array:
-    """Read one picture as `load_images` does, giving uint8 (3, size, size)."""
-    return np.asarray(square(read_picture(picture), size)).transpose(2, 0, 1)
+def square_reader(expected: int | None, size: int) -> Callable[[Picture], Array]:
+    """A function that reads pictures as uint8 (3, size, size), until they pass the limit."""
+    check_batch(expected or 0, size)
+    counts = itertools.count(1)
+
+    def read(picture: Picture) -> Array:
+        image = read_picture(picture)
+        check_batch(next(counts), size)
+        return np.asarray(square(image, size)).transpose(2, 0, 1)
+
+    return read
 
 
 def read_picture(

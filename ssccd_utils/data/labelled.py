@@ -13,16 +13,16 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from .._core.validation import Array, RandomState, as_rng, check_int
-from .images import check_batch, read_each, read_square
+from .images import read_each, square_reader
 from .labels import (
     UNLABELLED,
     Class,
     Labels,
     class_of,
-    dataset_classes,
     folder_classes,
     given_classes,
     short_names,
+    source_classes,
     source_files,
 )
 from .sources import Pair, Picture, open_source
@@ -101,16 +101,18 @@ def load_labelled(
     names = None if class_names is None else [str(name) for name in class_names]
     catalogue = Catalogue(source, labels, names or ())
     n = None if n is None else check_int(n, "n")
-    check_batch(min(n or catalogue.total or 0, catalogue.total or 0), size)
-    drawn = catalogue.draw(n, lambda p: read_square(p, size), skip_unreadable, as_rng(random_state))
+    total = catalogue.total or 0
+    read = square_reader(min(n or total, total), size)
+    drawn = catalogue.draw(n, read, skip_unreadable, as_rng(random_state))
     numbers = drawn.labels
     if numbers is not None and names is not None:
-        if drawn.names is None and numbers.max() >= len(names):
+        if drawn.names:
+            own = [drawn.names[number] for number in numbers]
+            if missing := sorted(set(own) - set(names)):
+                raise ValueError(f"class_names lacks the labels {missing[:10]}.")
+            numbers = np.array([names.index(name) for name in own])
+        elif numbers.max() >= len(names):
             raise ValueError(f"The labels reach {numbers.max()}, past 0 to {len(names) - 1}.")
-        own = [drawn.names[number] for number in numbers] if drawn.names else []
-        if missing := sorted(set(own) - set(names)):
-            raise ValueError(f"class_names lacks the labels {missing[:10]}.")
-        numbers = np.array([names.index(name) for name in own]) if own else numbers
     files = [catalogue.files[row] if catalogue.files else None for row in drawn.rows]
     images = np.array(drawn.pictures)
     return Labelled(images, numbers, names or drawn.names, files, drawn.rows, catalogue.total)
@@ -141,19 +143,16 @@ class Catalogue:
         self.names: list[str] | None = None
         root = Path(pictures).expanduser() if isinstance(pictures, str | os.PathLike) else None
         root = root if root and root.is_dir() else None
-        if root and labels is None:
-            self._by_folder(root, known)
+        if root and labels is None and (found := folder_classes(root, self.source, known)):
+            self.source.pairs, self.names = found
         self.total, self.files = self.source.total, source_files(self.source)
         self.short = short_names(self.files, root)
         if labels is None or isinstance(labels, str):
-            if isinstance(self.source.pairs, list):
-                self.classes = [class_of(label, self.key) for _, label in self.source.pairs]
-            else:
-                listed, self.names = dataset_classes(self.source, self.key)
-                self.classes = listed or []
+            self.classes, names = source_classes(self.source, self.key)
+            self.names = self.names or names
         elif labels is not False:
             self.classes = given_classes(labels, self.files, self.short)
-            self._check_length(self.total)
+            self._check_length()
 
     def draw(
         self, n: int | None, read: Callable[[Picture], Read], skip: bool, rng: np.random.Generator
@@ -168,20 +167,22 @@ class Catalogue:
         else:
             order = _take_turns(self.classes or [None] * len(pairs), limit, rng)
             chosen, count = ((row, pairs[row]) for row in order), len(order)
-        rows, classes, pictures = [], [], []
-        for (row, (_, label)), picture in read_each(chosen, lambda c: read(c[1][0]), skip, count):
+        tried: list[int] = []
+
+        def read_row(item: tuple[int, Pair]) -> tuple[Read, Class]:
+            row, (picture, label) = item
+            tried.append(row)
             if self.labels is None or self.key:
-                label = class_of(label, self.key)
-            else:
-                label = self.classes[row] if row < len(self.classes) else None
-            rows.append(row)
-            classes.append(label)
-            pictures.append(picture)
+                return read(picture), class_of(label, self.key)
+            return read(picture), self.classes[row] if row < len(self.classes) else None
+
+        found = [(row, *result) for (row, _), result in read_each(chosen, read_row, skip, count)]
+        rows, pictures, classes = zip(*found, strict=True)
         if isinstance(pairs, Iterator):
-            self._finish_stream(pairs, count := rows[-1] + 1)
+            self._finish_stream(pairs, len(tried))
         keep = _take_turns(classes, n, rng)
         numbers, names = self._number([classes[i] for i in keep], classes)
-        skipped = (count or 0) - len(rows)
+        skipped = len(tried) - len(rows)
         return Drawn([pictures[i] for i in keep], np.take(rows, keep), numbers, names, skipped)
 
     def origin(self, row: int) -> object:
@@ -190,29 +191,20 @@ class Catalogue:
             return hashlib.sha256(file.read_bytes()).hexdigest()
         return self.source.indices[row] if self.source.indices else row
 
-    def _by_folder(self, root: Path, known: Iterable[str]) -> None:
-        files = [picture for picture, _ in self.source.pairs if isinstance(picture, Path)]
-        if found := folder_classes(root, files, known):
-            pairs = [pair for pair in zip(files, found[0], strict=True) if pair[1] is not None]
-            self.source.pairs = sorted(pairs, key=lambda p: (p[1], str(p[0].parent), p[0].name))
-            self.names = found[1]
-
     def _finish_stream(self, rest: Iterator[Pair], count: int) -> None:
         if next(rest, None) is None:
-            self._check_length(count)
             self.total = count
+            self._check_length()
         else:
-            message = (
-                f"Only the stream's first {count:,} pictures were read. If sorted, shuffle it."
-            )
-            warnings.warn(message, stacklevel=4)
+            message = f"Only the stream's first {count:,} pictures were read."
+            warnings.warn(f"{message} If sorted, shuffle it.", stacklevel=4)
 
-    def _check_length(self, total: int | None) -> None:
-        if self.classes and total not in (None, len(self.classes)):
-            raise ValueError(f"There are {len(self.classes):,} labels for {total:,} pictures.")
+    def _check_length(self) -> None:
+        if self.classes and self.total not in (None, len(self.classes)):
+            raise ValueError(f"There are {len(self.classes):,} labels for {self.total:,} pictures.")
 
     def _number(
-        self, classes: list[Class], every: list[Class]
+        self, classes: list[Class], every: Sequence[Class]
     ) -> tuple[Array | None, list[str] | None]:
         """Return the classes as numbers, and the names that go with those."""
         if set(classes) <= {None, -1}:  # unlabelled test sets hold -1

@@ -14,11 +14,12 @@ from torch import Tensor
 from torch.utils.data import TensorDataset
 
 from .._core.validation import to_numpy
-from .sources import SUFFIXES, Source, is_hidden
+from .sources import SUFFIXES, Pair, Source, is_hidden
 
 Class = int | str | None
 Labels = Iterable[int | str] | Mapping[str, int | str] | str | Literal[False] | None
 UNLABELLED = "To go without labels, pass labels=False."
+_LISTS = (list, np.ndarray, Tensor)
 _SPLIT = re.compile(r"(train(ing)?|val(id(ation)?)?|eval|dev|test(ing)?)[ _-]?(set|data|\d*)", re.I)
 _NO_LABEL = re.compile(r"(.*_)?(id|idx|index|name|path|file|filename|url|width|height)", re.I)
 
@@ -58,31 +59,31 @@ def _label_key(item: Mapping[str, object], key: str | None) -> str | None:
     for pattern in ("labels?|targets?|class|y", ".*(label|class|target).*"):
         if len(found := [name for name in item if re.fullmatch(pattern, name, re.I)]) == 1:
             return found[0]
-    simple = (
-        n
-        for n, v in item.items()
-        if isinstance(v, str | int) or getattr(v, "shape", 0) in ((), (1,))
-    )
-    if found := found or [name for name in simple if not _NO_LABEL.fullmatch(name)]:
+    simple = [name for name in item if _is_single(item[name]) and not _NO_LABEL.fullmatch(name)]
+    if found := found or simple:
         raise ValueError(
             f"Say which of {found} holds the label, as in labels={found[0]!r}. {UNLABELLED}"
         )
     return None
 
 
+def _is_single(value: object) -> bool:
+    return isinstance(value, str | int) or getattr(value, "shape", None) in ((), (1,))
+
+
 def folder_classes(
-    root: Path, files: Sequence[Path], known: Iterable[str]
-) -> tuple[list[Class], list[str]] | None:
-    """Each file's class folder, or None for one outside, and the folders' names; None if flat.
+    root: Path, source: Source, known: Iterable[str]
+) -> tuple[list[Pair], list[str]] | None:
+    """The files with their folders in `ImageFolder`'s order, and the folders' names; None if flat.
 
     Folders whose names are all `known` to be classes are never taken for splits.
     """
-    places = [file.relative_to(root).parts[:-1] for file in files]
-    classes: list[Class] = [place[0] if place else None for place in places]
+    places = {file: file.relative_to(root).parts[:-1] for file in source_files(source) if file}
+    loose = [file for file, place in places.items() if not place]
     inside = defaultdict(set)
-    for place in filter(None, places):
+    for place in filter(None, places.values()):
         inside[place[0]].add(place[1:])
-    if not inside or (None in classes and len(inside) == 1):
+    if not inside or (loose and len(inside) == 1):
         return None
     first, *others = inside.values()
     alike = others and len(first) > 1 and all(other == first for other in others)
@@ -93,19 +94,27 @@ def folder_classes(
             f"{root} holds splits, not classes. Give one, such as {root / min(inside)}. If "
             f"{sorted(inside)[:5]} are classes after all, name them in class_names=."
         )
-    if loose := [file for file, label in zip(files, classes, strict=True) if label is None]:
+    if loose:
         message = f"Left out {len(loose):,} pictures in no class's folder, such as {loose[0]}."
         warnings.warn(message, stacklevel=4)
-    return classes, sorted(p.name for p in root.iterdir() if p.is_dir() and not is_hidden(p.name))
+    files = [file for file, place in places.items() if place]
+    files.sort(key=lambda file: (places[file][0], str(file.parent), file.name))
+    names = sorted(p.name for p in root.iterdir() if p.is_dir() and not is_hidden(p.name))
+    return [(file, places[file][0]) for file in files], names
 
 
-def dataset_classes(source: Source, key: str | None) -> tuple[list[Class] | None, list[str] | None]:
-    """The labels and the class names that torchvision's and Hugging Face's sets list, if any."""
+def source_classes(source: Source, key: str | None) -> tuple[list[Class], list[str] | None]:
+    """The labels and the class names that are known without reading, if any.
+
+    Those are a list's labels, and what torchvision's and Hugging Face's sets list.
+    """
+    if isinstance(source.pairs, list):
+        return [class_of(label, key) for _, label in source.pairs], None
     dataset = source.dataset
-    names = getattr(dataset, "classes", None)
-    if isinstance(
-        numbered := getattr(dataset, "class_to_idx", None), dict
-    ):  # it decides the labels
+    if getattr(dataset, "target_transform", None) is not None:
+        return [], None
+    names, numbered = getattr(dataset, "classes", None), getattr(dataset, "class_to_idx", None)
+    if isinstance(numbered, dict):  # it decides the labels
         by_number = {number: name for name, number in reversed(numbered.items())}
         names = [by_number.get(number, number) for number in range(max(by_number) + 1)]
     targets = getattr(dataset, "targets", getattr(dataset, "labels", None))
@@ -116,18 +125,12 @@ def dataset_classes(source: Source, key: str | None) -> tuple[list[Class] | None
     if isinstance(label, Mapping) and (key := _label_key(label, key)) in columns:
         names = getattr(dataset.features[key], "names", None)
         targets = list(dataset.with_format(None)[key])
-    listed = (
-        isinstance(targets, list | np.ndarray | Tensor)
-        and source.total
-        and len(targets) == len(dataset)
-    )
-    if getattr(dataset, "target_transform", None) is not None:
-        return None, None
-    named = isinstance(names, list | tuple)
-    return (
-        [class_of(targets[i]) for i in source.indices] if listed else None,  # type: ignore[index]
-        [str(n[0] if isinstance(n, tuple) else n) for n in names or ()] if named else None,
-    )
+    classes: list[Class] = []
+    if isinstance(targets, _LISTS) and source.total and len(targets) == len(dataset):
+        classes = [class_of(targets[i]) for i in source.indices]
+    if not isinstance(names, list | tuple):
+        return classes, None
+    return classes, [str(name[0] if isinstance(name, tuple) else name) for name in names]
 
 
 def source_files(source: Source) -> list[Path | None]:
@@ -162,7 +165,7 @@ def given_classes(
         for file, name in zip(files or [None], names or [None], strict=True):
             if file is None:
                 raise ValueError("labels is a dict of file names, and these pictures have none.")
-            keys = [str(name), file.as_posix(), *[file.name] * (counts[file.name] == 1)]
+            keys = [str(name), file.as_posix()] + ([file.name] if counts[file.name] == 1 else [])
             if not (found := [by_name[key] for key in keys if key in by_name]):
                 raise ValueError(f"labels has no entry {name!r}; its keys are like {[*table][:2]}.")
             labels.append(found[0])

@@ -188,6 +188,21 @@ def test_a_large_source_is_not_read_whole():
     assert endless.total is None and endless.class_names == ["a", "b"]
 
 
+def test_a_stream_that_ends_in_a_damaged_file_keeps_its_length(classes):
+    files = su.find_images(classes)
+    files[-1].write_bytes(b"")
+    with pytest.warns(UserWarning, match="Skipped 1 of 7"):
+        read = load_labelled(iter(files), size=1, labels=range(7), skip_unreadable=True)
+    assert read.total == 7 and read.labels.tolist() == list(range(6))
+
+
+@pytest.mark.parametrize("load", [su.load_images, load_labelled])
+def test_a_stream_is_stopped_at_the_limit(monkeypatch, load):
+    monkeypatch.setattr("ssccd_utils.data.images.MAX_BATCH_BYTES", X[:5].numel())
+    with pytest.raises(ValueError, match="6 pictures of size 8 are past the limit"):
+        load(Stream(), size=8)
+
+
 @pytest.mark.parametrize(
     "arguments, words",
     [
