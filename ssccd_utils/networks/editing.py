@@ -19,7 +19,7 @@ class _Edit:
 
     def rewrite(self, module: nn.Module, inputs: object, output: object) -> object:
         self.calls += 1
-        if self.calls - 1 != self.layer.call:
+        if self.calls - 1 != self.layer.call.turn:
             return None
         features = self.layer.read(output)
         edited = self.edit(features.clone())
@@ -36,6 +36,6 @@ def edited_copy(
     model = independent_copy(model)
     hooks = _Edit(layer, edit)
     model.register_forward_pre_hook(hooks.start)
-    model.get_submodule(layer.module).register_forward_hook(hooks.rewrite)
+    model.get_submodule(layer.call.module).register_forward_hook(hooks.rewrite)
     vars(model)["edited_layers"] = [*getattr(model, "edited_layers", []), name]
     return model

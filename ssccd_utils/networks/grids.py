@@ -7,15 +7,16 @@ are joined from a half of each. Every cell must resemble the picture that lies o
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 
-from .layers import Layer, Reached, outline
-from .modules import seeded
+from .feeding import Feed
+from .layers import Layer, outline
+from .modules import hooked, output_of, seeded
 
 SEAMS = ((0, 1), (1, 0), (1, 1))  # the normal (down, across) of each seam; all cross the centre
 SAMPLED_SIDE, SAMPLED_WIDTH = 16, 192  # how many rows, columns and channels are compared
@@ -27,18 +28,14 @@ class Grids:
     """The layers of a model that look like grids. Each is checked when it is first asked for."""
 
     def __init__(
-        self,
-        model: nn.Module,
-        candidates: dict[str, Layer],
-        size: tuple[int, ...],
-        normalize: Callable[[Tensor], Tensor],
+        self, model: nn.Module, candidates: dict[str, Layer], feed: Feed, device: torch.device
     ) -> None:
-        self.model, self.candidates, self.size, self.normalize = model, candidates, size, normalize
+        self.model, self.candidates, self.feed, self.device = model, candidates, feed, device
         # An edit may do what it likes with a layer that has passed before.
         self.faults: dict[str, str | None] = dict.fromkeys(getattr(model, "edited_layers", []))
 
     def usable(self, names: Iterable[str] | None = None) -> dict[str, Layer]:
-        """Those of `names`, or of all layers, that pass the check."""
+        """Those of `names`, in the model's order, or of all layers, that pass the check."""
         names = list(self.candidates if names is None else names)
         if new := {name: self.candidates[name] for name in names if name not in self.faults}:
             for name, samples in self._sample(new).items():
@@ -83,7 +80,7 @@ class Grids:
     def _sample(self, layers: dict[str, Layer]) -> dict[str, list[Tensor]]:
         """Run the six pictures, two at a time and only as far as the last of `layers`."""
         samples: dict[str, list[Tensor]] = {name: [] for name in layers}
-        waiting: set[str] = set()
+        *_, last = layers.values()
 
         def keep(name: str, output: object) -> None:
             layer = layers[name]
@@ -93,17 +90,13 @@ class Grids:
                     rows, columns = map(_spread, layer.shape[:2])
                     step = math.ceil(layer.shape[2] / SAMPLED_WIDTH)
                     samples[name] += features[..., ::step][:, rows[:, None], columns].cpu()
-            waiting.remove(name)
-            if not waiting:
-                raise Reached
 
         with torch.no_grad(), seeded():
-            for pair in _pictures(self.size).split(2):
-                waiting.update(layers)
-                with contextlib.suppress(Reached), contextlib.ExitStack() as hooks:
+            for pair in _pictures(self.feed.shape[1:]).split(2):
+                with contextlib.ExitStack() as hooks:
                     for name, layer in layers.items():
-                        hooks.enter_context(layer.hooked(self.model, partial(keep, name)))
-                    self.model(self.normalize(pair))
+                        hooks.enter_context(hooked(self.model, layer.call, partial(keep, name)))
+                    output_of(self.model, last.call, self.feed.normalize(pair.to(self.device)))
         return samples
 
 

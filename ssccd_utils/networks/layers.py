@@ -1,26 +1,17 @@
-"""Finding the layers that are shaped like a grid, and reading or replacing their features."""
+"""Layers that are shaped like a grid, and reading or replacing their features."""
 
-import contextlib
 import math
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import count
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch.utils.hooks import RemovableHandle
 
-from .modules import intercept, map_tensors, tensors_in
+from .modules import INPUT, Call, hooked, map_tensors, output_of, tensors_in
 
 Patches = dict[int, tuple[int, ...] | None]  # for T tokens: the first patch, height and width
 MAX_SKEW = 0.25  # how far the logarithm of a grid's proportions may be from the picture's
-KEEPS_PLACES = re.compile(
-    r"conv2d|\w*pool2d|\w*norm|\w*elu6?|silu|mish|\w*sigmoid|\w*tanh|hardswish|dropout\w*|pad|cat"
-    r"|[ir]?(add|sub|mul|div|truediv)|clone|contiguous|to|float"
-)
 
 
 @dataclass(frozen=True)
@@ -35,8 +26,7 @@ class Layer:
     shape: tuple[int, int, int]
     axes: tuple[int, ...]
     first_token: int = 0
-    module: str = ""
-    call: int = 0
+    call: Call = INPUT
     position: int = 0
     convolved: bool = False
 
@@ -62,93 +52,27 @@ class Layer:
             new = new.contiguous()
         return map_tensors(lambda tensor: new if tensor is old else tensor, output)
 
-    @contextlib.contextmanager
-    def hooked(self, model: nn.Module, hook: Callable[[Any], object]) -> Iterator[None]:
-        """During one forward pass, show `hook` the layer's output; what it returns replaces it."""
-        calls = count()
-        with model.get_submodule(self.module).register_forward_hook(
-            lambda module, inputs, output: hook(output) if next(calls) == self.call else None
-        ):
-            yield
+    def edited(self, model: nn.Module, edit: Callable[[Tensor], Tensor]) -> RemovableHandle:
+        """A context for one forward pass, in which `edit` maps the layer's features to new ones."""
+        return hooked(model, self.call, lambda output: self.write(output, edit(self.read(output))))
 
     def features(self, model: nn.Module, inputs: Tensor) -> Tensor:
         """Run `model` only as far as this layer."""
-
-        def stop(output: object) -> None:
-            raise Reached(self.read(output))
-
-        try:
-            with self.hooked(model, stop):
-                model(inputs)
-        except Reached as reached:
-            return reached.args[0]
-        raise RuntimeError(f"The model did not call {self.module!r} for these pictures.")
-
-
-class Reached(BaseException):
-    """Ends a forward pass early, also through a model's own `except Exception`."""
-
-
-class _Convolved(TorchFunctionMode):
-    """Passes the mark `_convolved` from map to map through the operations in `KEEPS_PLACES`."""
-
-    def __torch_function__(
-        self, func: Callable[..., object], types: object, args: Any = (), kwargs: Any = None
-    ) -> object:
-        result = func(*args, **(kwargs or {}))
-        if KEEPS_PLACES.fullmatch(getattr(func, "__name__", "").strip("_")):
-            maps = [t for t in tensors_in(args) if t.ndim == 4 and t.shape[2:] != (1, 1)]
-            keeps = any(hasattr(tensor, "_convolved") for tensor in maps)
-            if keeps and isinstance(result, Tensor) and result.shape[2:] != (1, 1):
-                vars(result)["_convolved"] = True
-        return result
-
-
-def find_layers(model: nn.Module, probe: Tensor) -> tuple[dict[str, Layer], object]:
-    """Run `model` on `probe`; return the layers shaped like a grid, in order, and its output.
-
-    `probe` holds two pictures, a flat one and noise. A module that runs several times gives the
-    layers "name#0", "name#1" and so on.
-    """
-    found: list[Layer] = []
-    calls: Counter[str] = Counter()
-    patches: Patches = {}
-    aspect = probe.shape[2] / probe.shape[3]
-
-    def watch(name: str, forward: Callable[..., object], *args: object, **kwargs: object) -> object:
-        for tensor in tensors_in(args):
-            _token_grid(tensor, aspect, patches)
-        output = forward(*args, **kwargs)
-        for position, tensor in enumerate(tensors_in(output)):
-            if grid := _map_grid(tensor, aspect) or _token_grid(tensor, aspect, patches):
-                grid = replace(grid, convolved=hasattr(tensor, "_convolved"))
-                found.append(replace(grid, module=name, call=calls[name], position=position))
-                break
-        calls[name] += 1
-        return output
-
-    modules = {name: module for name, module in model.named_modules() if name}
-    vars(probe)["_convolved"] = True
-    with torch.no_grad(), intercept(modules, watch), _Convolved():
-        output = model(probe)
-    named = {
-        layer.module if calls[layer.module] == 1 else f"{layer.module}#{layer.call}": layer
-        for layer in found
-    }
-    return named, output
+        if (output := output_of(model, self.call, inputs)) is None:
+            raise RuntimeError(f"The model did not call {self.call.module!r} for these pictures.")
+        return self.read(output)
 
 
 def _skew(height: int, width: int, aspect: float) -> float:
     return abs(math.log(height / width / aspect))
 
 
-def _map_grid(tensor: Tensor, aspect: float) -> Layer | None:
+def map_grid(tensor: Tensor, aspect: float, convolved: bool) -> Layer | None:
     """Read a tensor as (B, F, H, W) or (B, H, W, F), whichever has the picture's proportions."""
     if tensor.ndim != 4 or len(tensor) != 2 or not tensor.is_floating_point() or not tensor.numel():
         return None
     _, a, b, c = tensor.shape
-    channels_last = _skew(a, b, aspect) < min(_skew(b, c, aspect), MAX_SKEW)
-    channels_last &= not hasattr(tensor, "_convolved")
+    channels_last = not convolved and _skew(a, b, aspect) < min(_skew(b, c, aspect), MAX_SKEW)
     if a == b == c > 1:  # on the flat picture, values differ between channels more than places
         down, middle, along = (float(tensor[0].diff(dim=axis).abs().mean()) for axis in range(3))
         channels_last = along > 1.5 * max(down, middle)
@@ -156,7 +80,7 @@ def _map_grid(tensor: Tensor, aspect: float) -> Layer | None:
     return layer if min(layer.shape[:2]) > 1 else None
 
 
-def _token_grid(tensor: Tensor, aspect: float, patches: Patches) -> Layer | None:
+def token_grid(tensor: Tensor, aspect: float, patches: Patches) -> Layer | None:
     """Read a tensor as (B, T, F) or (T, B, F), and note in `patches` where its patches lie."""
     if tensor.ndim != 3 or 2 not in tensor.shape[:2] or not tensor.is_floating_point():
         return None

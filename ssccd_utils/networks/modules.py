@@ -2,12 +2,28 @@
 
 import copy
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
+
+
+class Call(NamedTuple):
+    """A module's name, and which of its calls in a forward pass."""
+
+    module: str
+    turn: int
+
+
+INPUT = Call("", 0)  # stands for the model's input among the outputs of its modules
+
+
+class _Reached(BaseException):
+    """Ends a forward pass early, also through a model's own `except Exception`."""
 
 
 def unwrap(model: object) -> nn.Module:
@@ -65,13 +81,61 @@ def tensors_in(value: object) -> list[Tensor]:
     )
 
 
+def entries(output: object) -> dict[str | int, object]:
+    """The parts of a model's output, by their names if they have any and else by number."""
+    if hasattr(output, "_asdict"):
+        return output._asdict()
+    if isinstance(output, dict):
+        return dict(output)
+    if hasattr(output, "logits"):
+        return {"logits": output.logits}
+    return dict(enumerate(output if isinstance(output, list | tuple) else [output]))
+
+
+def is_rows(tensor: Tensor) -> bool:
+    """Whether `tensor` is one row of floats for each of two pictures."""
+    return tensor.shape[:1] == (2,) and set(tensor.shape[2:]) <= {1} and tensor.is_floating_point()
+
+
+def hooked(model: nn.Module, call: Call, hook: Callable[[object], object]) -> RemovableHandle:
+    """A context for one pass, in which `hook` sees the output of `call` and may return another."""
+    turns = count()
+    return model.get_submodule(call.module).register_forward_hook(
+        lambda module, inputs, output: hook(output) if next(turns) == call.turn else None
+    )
+
+
+def output_of(model: nn.Module, call: Call, inputs: Tensor) -> object:
+    """Run `model` only as far as `call`, and return its output; None if it is not made."""
+
+    def stop(output: object) -> None:
+        raise _Reached(output)
+
+    try:
+        with hooked(model, call, stop):
+            model(inputs)
+    except _Reached as reached:
+        return reached.args[0]
+    return None
+
+
 @contextmanager
-def intercept(modules: Mapping[str, nn.Module], call: Callable[..., object]) -> Iterator[None]:
-    """Have `call(name, forward, *args, **kwargs)` stand in for each module's `forward`."""
+def intercept(
+    model: nn.Module, names: Iterable[str], stand_in: Callable[..., object]
+) -> Iterator[None]:
+    """Have `stand_in(call, args, run)` answer for these modules; `run()` is their own answer."""
+
+    def route(
+        name: str, forward: Callable[..., object], /, *args: object, **kwargs: object
+    ) -> object:
+        return stand_in(Call(name, next(turns[name])), args, lambda: forward(*args, **kwargs))
+
+    modules = {name: model.get_submodule(name) for name in names}
+    turns = {name: count() for name in modules}
     own = {name: vars(module).get("forward") for name, module in modules.items()}
     try:
         for name, module in modules.items():
-            vars(module)["forward"] = functools.partial(call, name, module.forward)
+            vars(module)["forward"] = functools.partial(route, name, module.forward)
         yield
     finally:
         for name, module in modules.items():

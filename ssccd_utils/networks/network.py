@@ -245,7 +245,8 @@ class Network:
                 f"{pixels.dtype} of shape {tuple(pixels.shape)}. logits takes any pictures."
             )
         model = self._runner.refresh()
-        logits = self._scores().run(model, self._runner.normalize(pixels))
+        inputs = self._runner.feed.normalize(pixels.to(self.device, torch.float32))
+        logits = self._scores().run(model, inputs)
         check_gradient(pixels, logits, "the picture", "choose a")
         return logits.to(pixels.device).to(pixels.dtype)  # MPS has no float64
 
@@ -320,10 +321,9 @@ class Network:
         runner = self._runner
         if (key := (self._cut(), self._scores())) not in runner.replays:
             with torch.inference_mode(False), torch.no_grad():
-                replay = plan_replay(
-                    runner.model, *key, runner.probe()[1:], 2 + (self.batch_size > 2)
-                )
-                replay.share(runner.probe().flip(0))
+                probes, batch = runner.probe(), 3 if self.batch_size > 2 else 2
+                replay = plan_replay(runner.model, *key, runner.survey.calls, probes[1:], batch)
+                replay.share(probes)
             runner.replays[key] = replay
         return runner.replays[key]
 

@@ -17,11 +17,12 @@ from .copies import stamp, working_copy
 from .feeding import Feed
 from .grids import Grids
 from .head import Replay
-from .layers import Layer, find_layers
+from .layers import Layer
 from .models import FOR_TEXT
 from .modules import seeded, tensors_in
-from .outputs import Scores, find_scores
+from .outputs import Key, Scores, find_scores
 from .published import UNSTATED, is_ready_made
+from .survey import Survey
 
 Run = Callable[[Tensor], Tensor]
 
@@ -30,6 +31,7 @@ class Runner:
     """Holds the copy of `source` that does the work, and what has been learnt about it."""
 
     model: nn.Module
+    survey: Survey
     grids: Grids
     replays: dict[tuple[Layer, Scores], Replay]
 
@@ -83,14 +85,14 @@ class Runner:
         for channels in (3, 1) if may_be_grey else feed.shape[:1]:
             feed.shape, model = (channels, *size), working_copy(self.source, self.device)
             try:
-                layers = self._survey(model)
+                self.survey = self._survey(model)
             except (MemoryError, torch.cuda.OutOfMemoryError):
                 raise
             except Exception as error:  # the model's own code
                 failures.append(error)
                 continue
-            self.grids = Grids(model, layers, size, self.normalize)
-            self._scores: dict[str | int | None, Scores] = {}
+            self.grids = Grids(model, self.survey.layers, feed, self.device)
+            self._scores: dict[Key | None, Scores] = {}
             self.model, self.replays, self._stamp = model, {}, [*now, feed.shape, feed.dtype]
             return model
         failure = failures[-1 if feed.mode == "L" else 0]
@@ -102,50 +104,40 @@ class Runner:
             f"whose forward supplies the rest. {FOR_TEXT if text else ''}"
         ) from failure
 
-    def _survey(self, model: nn.Module) -> dict[str, Layer]:
-        # Channels-last is the faster layout, but a model that flattens with .view refuses it.
+    def _survey(self, model: nn.Module) -> Survey:
         with seeded():
             try:
-                self._layout = torch.channels_last
-                layers, output = find_layers(model, self.probe())
+                survey = Survey(model, self.probe())
             except (RuntimeError, AssertionError, ValueError):
-                self._layout = torch.contiguous_format
+                # Channels-last kernels are faster, but a model that calls .view refuses their maps.
                 for parameter in model.parameters():
-                    parameter.data = parameter.data.clone(memory_format=self._layout)
-                layers, output = find_layers(model, self.probe())
-        if not layers and {t.shape[:1] for t in tensors_in(output)} == {(6,)}:
+                    parameter.data = parameter.data.clone(memory_format=torch.contiguous_format)
+                survey = Survey(model, self.probe())
+        if not survey.layers and {t.shape[:1] for t in tensors_in(survey.output)} == {(6,)}:
             raise ValueError("The shape of its output shows that it took channels for pictures.")
-        return layers
+        return survey
 
-    def scores(self, key: str | int | None) -> Scores:
+    def scores(self, key: Key | None) -> Scores:
         """Where the logits are in the working copy's output; see `find_scores`."""
         if key not in self._scores:
-            with seeded(1):
-                self._scores[key] = find_scores(self.model, self.probe(), key)
+            with seeded(1):  # not the survey's seed, so that a random model shows itself
+                self._scores[key] = find_scores(self.model, self.survey, self.probe(), key)
         return self._scores[key]
-
-    @property
-    def normalize(self) -> Run:
-        """From pixels (B, 3, H, W) in [0, 1] to the model's input.
-
-        It does not refer to this object, so that a model is freed as soon as its network is.
-        """
-        return partial(_normalize, self.feed, self.device, self._layout)
 
     def inputs(self, images: Array) -> Tensor:
         """The model's input for pictures as it sees them."""
-        return self.arrange(self.feed.inputs(images, self.device))
+        return self.feed.inputs(images, self.device)
 
     def arrange(self, inputs: Tensor) -> Tensor:
-        """Lay out a batch of inputs in memory as the working copy takes them."""
-        return inputs.contiguous(memory_format=self._layout)
+        """Lay out a batch of inputs in memory as any model can take them."""
+        return inputs.contiguous()
 
     def probe(self) -> Tensor:
         """The inputs for two made-up pictures: a flat one, and noise."""
         shape = (2, 3, *self.feed.shape[1:])
         pixels = torch.rand(shape, generator=torch.Generator().manual_seed(0))
         pixels[0] = 0.75
-        return self.normalize(pixels)
+        return self.feed.normalize(pixels.to(self.device, torch.float32))
 
     @torch.no_grad()
     def collect(self, kind: str, run: Run, images: Array, batch_size: int) -> Array:
@@ -157,7 +149,3 @@ class Runner:
                 result = np.empty((len(images), *values.shape[1:]), np.float32)
             torch.from_numpy(result)[start : start + len(values)].copy_(values)
         return check_array(result, f"The array of {kind} that the model gave")
-
-
-def _normalize(feed: Feed, device: torch.device, layout: torch.memory_format, x: Tensor) -> Tensor:
-    return feed.normalize(x.to(device, torch.float32)).contiguous(memory_format=layout)

@@ -291,3 +291,21 @@ def test_model_and_inputs_on_any_device(home, device):
     close(net.head(PICTURES[0])(features), expected[:1], 1e-2)
     close(net.head(PICTURES[0])(features.cuda()).cpu(), expected[:1], 1e-2)
     assert model.fc.weight.device.type == home
+
+
+def test_a_module_may_take_arguments_of_any_name():
+    class Scaled(nn.Conv2d):
+        def forward(self, x, name, forward):
+            return super().forward(x) * name * forward
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.fc = Scaled(3, 4, 1), nn.Linear(4, 2)
+
+        def forward(self, x):
+            return self.fc(self.first(x, name=2, forward=3).mean((2, 3)))
+
+    model = Model()
+    net = network(model, "first")
+    close(net.head(PICTURES[0])(net.features(PICTURES)), model(PIXELS).detach())

@@ -158,3 +158,10 @@ def test_a_large_checkpoint_is_written_less_often(monkeypatch):
     size = 3 * 4 * sum(p.numel() for p in classifier().parameters())  # with AdamW's two moments
     assert checkpoints(size, 0) == list(range(1, 11))
     assert checkpoints(size / 5, 1) == [5, 10]
+
+
+def test_a_model_that_returns_a_dictionary_and_changes_it_later():
+    kept = {}
+    net = network(classifier(Call(lambda y: kept.update(scores=y) or kept)))
+    kept.clear()
+    close(net.logits(PICTURES), classifier()(PIXELS).detach())
