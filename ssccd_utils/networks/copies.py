@@ -15,53 +15,44 @@ Memo = dict[int, Any]  # the copy of each object, by its id
 COPIED = (Tensor, nn.Module, dict, list, tuple, set, types.MethodType, functools.partial)
 
 
+@torch.inference_mode(False)
 def working_copy(model: nn.Module, device: torch.device) -> nn.Module:
     """Copy `model` to `device`: float32, frozen, in evaluation mode, kernels channels-last.
 
     Parameters that need no conversion share their memory with the original.
     """
-
-    def convert(tensor: Tensor, module: nn.Module) -> Tensor:
-        data = tensor.detach().to(device, torch.float32 if tensor.is_floating_point() else None)
-        if not isinstance(tensor, nn.Parameter):
-            return data.clone()  # a forward pass may write to a buffer
-        if data.ndim == 4 and isinstance(module, nn.Conv2d):
-            data = data.contiguous(memory_format=torch.channels_last)
-        return nn.Parameter(data.clone() if data.is_inference() else data, requires_grad=False)
-
-    return _copy(model, convert)
-
-
-def independent_copy(model: nn.Module) -> nn.Module:
-    """Copy `model` with its own class, device and dtype, in evaluation mode, sharing no weights."""
-
-    def convert(tensor: Tensor, module: nn.Module) -> Tensor:
-        data = tensor.detach().clone()
-        return (
-            nn.Parameter(data, tensor.requires_grad) if isinstance(tensor, nn.Parameter) else data
-        )
-
-    return _copy(model, convert)
-
-
-def _copy(model: nn.Module, convert: Callable[[Tensor, nn.Module], Tensor]) -> nn.Module:
     memo: Memo = {}
-    with torch.inference_mode(False):
-        for module in model.modules():
-            own = [*module.parameters(recurse=False), *module.buffers(recurse=False)]
-            for item in [*own, *vars(module).values()]:
-                if isinstance(item, Tensor):
-                    memo[id(item)] = convert(item, module)
-                elif not isinstance(item, COPIED):
-                    memo[id(item)] = item
-        try:
-            with _Detaching():
-                twin = copy.deepcopy(model, memo)
-        except (TypeError, RuntimeError, copy.Error) as error:
-            raise ValueError(
-                "The model cannot be copied, and Network works on a copy. Remove the hook or "
-                f"attribute that another tool has left on it, or load it afresh. It said: {error}"
-            ) from error
+    for module in model.modules():
+        for tensor in [*module.parameters(False), *module.buffers(False), *vars(module).values()]:
+            if not isinstance(tensor, Tensor):
+                continue
+            data = tensor.detach().to(device, torch.float32 if tensor.is_floating_point() else None)
+            if not isinstance(tensor, nn.Parameter):
+                memo[id(tensor)] = data.clone()  # a forward pass may write to a buffer
+                continue
+            if data.ndim == 4 and isinstance(module, nn.Conv2d):
+                data = data.contiguous(memory_format=torch.channels_last)
+            memo[id(tensor)] = nn.Parameter(data.clone() if data.is_inference() else data, False)
+    return independent_copy(model, memo)
+
+
+@torch.inference_mode(False)
+def independent_copy(model: nn.Module, made: Memo | None = None) -> nn.Module:
+    """Copy `model` with its own class, device and dtype, in evaluation mode, sharing no weights.
+
+    `made` holds the copies of any tensors that have been made already.
+    """
+    attributes = [value for module in model.modules() for value in vars(module).values()]
+    memo = {id(value): value for value in attributes if not isinstance(value, COPIED)}
+    memo.update(made or {})
+    try:
+        with _Detaching():
+            twin = copy.deepcopy(model, memo)
+    except (TypeError, RuntimeError, copy.Error) as error:
+        raise ValueError(
+            "The model cannot be copied, and Network works on a copy. Remove the hook or "
+            f"attribute that another tool has left on it, or load it afresh. It said: {error}"
+        ) from error
     for module in twin.modules():
         _redirect(vars(module), memo)
     twin.eval()  # an override of train may return nothing
