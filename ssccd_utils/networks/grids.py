@@ -42,10 +42,9 @@ class Grids:
                 self.faults[name] = find_fault(samples, new[name])
         return {name: self.candidates[name] for name in names if self.faults[name] is None}
 
-    def main(self, limit: int = 40) -> dict[str, Layer]:
+    def main(self) -> dict[str, Layer]:
         """The outermost usable layers."""
-        outermost = self.usable(outline(self.candidates, limit))
-        return outermost or self.usable(outline(self.usable(), limit))
+        return self.usable(outline(self.candidates)) or self.usable(outline(self.usable()))
 
     def choose(self, name: object) -> Layer:
         """Look up a layer, or say why it will not do and which would."""

@@ -108,10 +108,9 @@ def token_grid(tensor: Tensor, aspect: float, patches: Patches) -> Layer | None:
     return Layer((grid[1], grid[2], width), axes, first_token=grid[0])
 
 
-def outline(layers: dict[str, Layer], limit: int = 40) -> list[str]:
+def outline(layers: dict[str, Layer]) -> list[str]:
     """The outermost layers, after opening any that holds most of the model, such as "blocks"."""
     inside = {name: [other for other in layers if other.startswith(f"{name}.")] for name in layers}
     closed = (names for names in inside.values() if len(names) <= len(layers) / 2)
     hidden = {name for names in closed for name in names}
-    chosen = [name for name in layers if name not in hidden]
-    return chosen if len(chosen) <= limit else chosen[: limit // 2] + chosen[-limit // 2 :]
+    return [name for name in layers if name not in hidden]

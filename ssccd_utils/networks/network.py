@@ -185,22 +185,19 @@ class Network:
 
         Such a layer tends to hold parts of objects. Without a classifier, any output counts.
         """
-        model, grids = self._runner.refresh(), self._runner.grids
+        model = self._runner.refresh()
         try:
             scores = self._runner.scores(self.output)
         except ValueError:
             scores = None
-        main = grids.main(limit=len(grids.candidates))
+        main = self._runner.grids.main()
 
         def distance(name: str) -> tuple[bool, float]:
-            cells, in_attention = (
-                math.prod(main[name].shape[:2]),
-                "attn" in name or "attent" in name,
-            )
+            cells = math.prod(main[name].shape[:2])
+            in_attention = "attn" in name or "attent" in name
             return in_attention, abs(math.log(cells / DEFAULT_GRID**2))
 
-        latest_first = list(main)[::-1]
-        for name in sorted(latest_first, key=distance):
+        for name in sorted(reversed(main), key=distance):
             if reaches(model, main[name], scores, self._runner.probe()[1:]):
                 return name
         raise ValueError(

@@ -152,3 +152,10 @@ def test_only_the_layers_up_to_the_cut_are_run_for_its_check():
     model[4].register_forward_hook(lambda module, inputs, output: batches.append(len(output)))
     network(model, "0")
     assert batches == [2]
+
+
+def test_the_default_is_among_the_listed_layers_of_a_deep_model():
+    layers = [nn.Identity() for _ in range(50)]
+    layers[25] = nn.AvgPool2d(2)
+    net = network(nn.Sequential(*layers))
+    assert net.default_layer() == "24" and len(net.layers()) == 50
