@@ -116,7 +116,7 @@ class Feed:
 
     def is_ready(self, pictures: Array) -> bool:
         """Whether `pictures` are 8-bit, channels first, and already cut as the model sees them."""
-        if pictures.dtype != np.uint8:
+        if pictures.dtype != np.uint8 or not pictures.size:
             return False
         cut = self.owns(pictures) or self.origin in ("settings", "published")
         size = self.shape[1:] if self.settled else pictures.shape[-2:]

@@ -96,9 +96,10 @@ class Network:
         self._batch_size = None if batch_size is None else check_int(batch_size, "batch_size")
         feed = choose_feed(self.model, isinstance(model, str), transform, size, mean, std)
         self._runner = Runner(self.model, self.device, feed, isinstance(model, str))
-        if feed is not None and feed.settled:
-            self._runner.refresh()
-            if layer is not None:
+        if self._runner.settled:
+            if layer is None:
+                self._runner.refresh()
+            else:
                 self._cut()
 
     @property
@@ -145,21 +146,13 @@ class Network:
         Passed back to this network, whole or some rows of it, the result gives the very same
         inputs: it is not prepared a second time, and no precision is lost.
         """
-        feed = self._runner.stated
-        if (
-            isinstance(pictures, np.ndarray)
-            and pictures.size
-            and feed
-            and feed.settled
-            and feed.is_ready(pictures)
-        ):
-            images, self._runner.used = (
-                pictures if feed.owns(pictures) else np.asarray(pictures),
-                True,
-            )
+        runner = self._runner
+        if runner.settled and isinstance(pictures, np.ndarray) and runner.feed.is_ready(pictures):
+            runner.used = True
+            images = pictures if runner.feed.owns(pictures) else np.asarray(pictures)
             return images if images.ndim == 4 else images[None]
         source = open_source(pictures)
-        with self._runner.reading(source) as (feed, read):
+        with runner.reading(source) as (feed, read):
             items = []
             for _, item in read_each(source.pairs, lambda p: read(p[0]), total=source.total):
                 items.append(item)
@@ -218,11 +211,11 @@ class Network:
 
         `cache` overrides the network's own choice. More than 8 GB is refused.
         """
-        if isinstance(images, str | Path | list) and self._runner.stated:
-            self._check_limit(open_source(images).total or 0)
-        pictures = self.see(images)
-        self._check_limit(len(pictures))
-        run = partial(self._cut().features, self._runner.model)
+        if isinstance(images, str | Path | list) and self._runner.settled:
+            self._check_limit(self._cut(), open_source(images).total or 0)
+        pictures, layer = self.see(images), self._cut()
+        self._check_limit(layer, len(pictures))
+        run = partial(layer.features, self._runner.model)
         return self._compute("features", run, pictures, cache)
 
     def logits(self, images: object, cache: bool | None = None) -> Array:
@@ -324,10 +317,8 @@ class Network:
             runner.replays[key] = replay
         return runner.replays[key]
 
-    def _check_limit(self, count: int) -> None:
-        if not self._runner.feed.settled:
-            return
-        if (needed := 4 * count * math.prod(self._cut().shape)) > MAX_FEATURE_BYTES:
+    def _check_limit(self, layer: Layer, count: int) -> None:
+        if (needed := 4 * count * math.prod(layer.shape)) > MAX_FEATURE_BYTES:
             raise ValueError(
                 f"{count:,} pictures at {self.layer!r} give {needed / 2**30:.1f} GB of features; "
                 f"the limit is {MAX_FEATURE_BYTES >> 30} GB. Use fewer or a later layer."

@@ -41,6 +41,11 @@ class Runner:
         self._stamp: list[object] = []
 
     @property
+    def settled(self) -> bool:
+        """Whether the feed is known for good, and does not wait for the first pictures."""
+        return self.stated is not None and self.stated.settled
+
+    @property
     def feed(self) -> Feed:
         """The feed, with its shape. Until a transform has met a picture, a made-up one tells."""
         if (feed := self.stated) is None:
