@@ -29,9 +29,10 @@ class _Reached(BaseException):
 def unwrap(model: object) -> nn.Module:
     """Return the plain module inside a compiled or data-parallel one."""
     if not isinstance(model, nn.Module):
+        kind = type(model).__name__
+        hint = " Load a state_dict into its model first." if isinstance(model, Mapping) else ""
         raise TypeError(
-            f"model must be a name such as 'resnet50' or an nn.Module, got {type(model).__name__}."
-            + " Load a state_dict into its model first." * isinstance(model, Mapping)
+            f"model must be a name such as 'resnet50' or an nn.Module, got {kind}.{hint}"
         )
     if isinstance(model, torch.jit.ScriptModule):
         raise TypeError("model is TorchScript, whose layers cannot be read; pass the nn.Module.")
@@ -75,10 +76,11 @@ def tensors_in(value: object) -> list[Tensor]:
     """The tensors inside `value`, in the order in which `map_tensors` meets them."""
     if isinstance(value, Tensor):
         return [value]
-    items = list(value.values()) if isinstance(value, dict) else value
-    return (
-        [t for item in items for t in tensors_in(item)] if isinstance(items, tuple | list) else []
-    )
+    if isinstance(value, dict):
+        return tensors_in(list(value.values()))
+    if isinstance(value, tuple | list):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return []
 
 
 def entries(output: object) -> dict[str | int, object]:

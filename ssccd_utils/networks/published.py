@@ -34,7 +34,8 @@ def choose_feed(
 ) -> Feed | None:
     """The feed that the arguments of `Network` state, with the published one filling gaps."""
     first = next((m.in_channels for m in model.modules() if isinstance(m, nn.Conv2d)), 3)
-    mode, stated = {1: "L", 4: "RGBA"}.get(first, "RGB"), [v is not None for v in (size, mean, std)]
+    mode = {1: "L", 4: "RGBA"}.get(first, "RGB")
+    stated = [v is not None for v in (size, mean, std)]
     if transform is not None:
         if any(stated) or not callable(transform):
             raise ValueError("Give a function as transform, or size, mean and std; not both.")

@@ -49,15 +49,13 @@ def attribute_network(
     if not isinstance(attributes, Mapping) or not attributes:
         raise TypeError("attributes must be a dictionary with an (N,) array for each name.")
     pictures, seed = as_images(images), draw_seed(random_state)
-    for name, values in attributes.items():
-        if (
-            to_numpy(values).shape != (len(pictures),)
-            or not np.isin(to_numpy(values), (0, 1)).all()
-        ):
+    columns = [to_numpy(values) for values in attributes.values()]
+    for name, column in zip(attributes, columns, strict=True):
+        if column.shape != (len(pictures),) or not np.isin(column, (0, 1)).all():
             raise ValueError(
                 f"attributes[{name!r}] must be {len(pictures)} booleans, one a picture."
             )
-    targets = np.stack([to_numpy(values) for values in attributes.values()], axis=1)
+    targets = np.stack(columns, axis=1)
 
     module: Any = load_model(model, pretrained, seed)
     stages = dict(module.named_children())

@@ -10,6 +10,7 @@ from torch import nn
 from ..._core.devices import Device
 from ..._core.validation import check_int, check_real
 from ...data.sets.scenes import DECIDING_PART, SCENE_KINDS, scenes
+from ..modules import seeded
 from ..network import Network
 from .training import train
 
@@ -30,8 +31,7 @@ def scene_cnn(n_outputs: int = 4, random_state: int = 0) -> nn.Sequential:
     n_outputs = check_int(n_outputs, "n_outputs")
     shapes = [(3, 16, 5, 2), (16, 32, 3, 2), (32, 64, 3, 1), (64, 128, 3, 2)]
     layers: OrderedDict[str, nn.Module] = OrderedDict()
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(check_int(random_state, "random_state", minimum=0))
+    with seeded(check_int(random_state, "random_state", minimum=0)):
         for index, (inputs, outputs, side, stride) in enumerate(shapes, start=1):
             convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, bias=False)
             layers[f"block{index}"] = nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU())
@@ -73,8 +73,7 @@ class _WithParts(nn.Module):
     def __init__(self, model: nn.Sequential) -> None:
         super().__init__()
         self.model = model
-        with torch.random.fork_rng([]):
-            torch.default_generator.manual_seed(0)
+        with seeded():
             self.marks = nn.Conv2d(64, len(TAUGHT_PARTS) + 1, 1)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
