@@ -190,7 +190,8 @@ class Network:
             in_attention = "attn" in name or "attent" in name
             return in_attention, abs(math.log(cells / DEFAULT_GRID**2))
 
-        for name in sorted(reversed(main), key=distance):
+        latest_first = list(main)[::-1]
+        for name in sorted(latest_first, key=distance):
             if reaches(model, main[name], scores, self._runner.probe()[1:]):
                 return name
         raise ValueError(

@@ -226,6 +226,15 @@ def test_cache_follows_weights_preprocessing_hooks_and_code():
     close(net.features(PICTURES), -2 * first)
 
 
+def test_a_copy_of_a_model_made_in_inference_mode_is_its_own():
+    with torch.inference_mode():
+        model = Residual().eval()
+        twin = network(model, "inner").edited(lambda a: a).model
+    for ours, theirs in zip(twin.state_dict().values(), model.state_dict().values(), strict=True):
+        assert torch.equal(ours, theirs) and ours.data_ptr() != theirs.data_ptr()
+        assert not ours.is_inference()
+
+
 def test_a_network_made_in_inference_mode_still_differentiates():
     with torch.inference_mode():
         head = network(Residual(), "inner").head(PICTURES[0])
