@@ -116,7 +116,7 @@ class Feed:
 
     def is_ready(self, pictures: Array) -> bool:
         """Whether `pictures` are 8-bit, channels first, and already cut as the model sees them."""
-        if pictures.dtype != np.uint8:
+        if pictures.dtype != np.uint8 or not pictures.size:
             return False
         cut = self.owns(pictures) or self.origin in ("settings", "published")
         size = self.shape[1:] if self.settled else pictures.shape[-2:]
@@ -199,7 +199,9 @@ class Feed:
         mean, std, luma = (pixels.new_tensor(v).view(3, 1, 1) for v in (self.mean, self.std, LUMA))
         if self.shape[0] == 1:
             pixels, mean, std = (pixels * luma).sum(1, keepdim=True), mean.mean(), std.mean()
-        inputs = ((pixels - mean) / std)[:, self._order(self.shape[0], pixels.shape[1])]
+        inputs = ((pixels - mean) / std)[
+            :, self._order(self.shape[0], pixels.shape[1])
+        ].contiguous()
         return inputs if self.dtype.is_floating_point else inputs.round().to(self.dtype)
 
     def pixels(self, inputs: Tensor) -> Tensor:

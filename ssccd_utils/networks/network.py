@@ -96,9 +96,10 @@ class Network:
         self._batch_size = None if batch_size is None else check_int(batch_size, "batch_size")
         feed = choose_feed(self.model, isinstance(model, str), transform, size, mean, std)
         self._runner = Runner(self.model, self.device, feed, isinstance(model, str))
-        if feed is not None and feed.settled:
-            self._runner.refresh()
-            if layer is not None:
+        if self._runner.settled:
+            if layer is None:
+                self._runner.refresh()
+            else:
                 self._cut()
 
     @property
@@ -145,21 +146,13 @@ class Network:
         Passed back to this network, whole or some rows of it, the result gives the very same
         inputs: it is not prepared a second time, and no precision is lost.
         """
-        feed = self._runner.stated
-        if (
-            isinstance(pictures, np.ndarray)
-            and pictures.size
-            and feed
-            and feed.settled
-            and feed.is_ready(pictures)
-        ):
-            images, self._runner.used = (
-                pictures if feed.owns(pictures) else np.asarray(pictures),
-                True,
-            )
+        runner = self._runner
+        if runner.settled and isinstance(pictures, np.ndarray) and runner.feed.is_ready(pictures):
+            runner.used = True
+            images = pictures if runner.feed.owns(pictures) else np.asarray(pictures)
             return images if images.ndim == 4 else images[None]
         source = open_source(pictures)
-        with self._runner.reading(source) as (feed, read):
+        with runner.reading(source) as (feed, read):
             items = []
             for _, item in read_each(source.pairs, lambda p: read(p[0]), total=source.total):
                 items.append(item)
@@ -185,18 +178,16 @@ class Network:
 
         Such a layer tends to hold parts of objects. Without a classifier, any output counts.
         """
-        model, grids = self._runner.refresh(), self._runner.grids
+        model = self._runner.refresh()
         try:
             scores = self._runner.scores(self.output)
         except ValueError:
             scores = None
-        main = grids.main(limit=len(grids.candidates))
+        main = self._runner.grids.main()
 
         def distance(name: str) -> tuple[bool, float]:
-            cells, in_attention = (
-                math.prod(main[name].shape[:2]),
-                "attn" in name or "attent" in name,
-            )
+            cells = math.prod(main[name].shape[:2])
+            in_attention = "attn" in name or "attent" in name
             return in_attention, abs(math.log(cells / DEFAULT_GRID**2))
 
         latest_first = list(main)[::-1]
@@ -221,11 +212,11 @@ class Network:
 
         `cache` overrides the network's own choice. More than 8 GB is refused.
         """
-        if isinstance(images, str | Path | list) and self._runner.stated:
-            self._check_limit(open_source(images).total or 0)
-        pictures = self.see(images)
-        self._check_limit(len(pictures))
-        run = partial(self._cut().features, self._runner.model)
+        if isinstance(images, str | Path | list) and self._runner.settled:
+            self._check_limit(self._cut(), open_source(images).total or 0)
+        pictures, layer = self.see(images), self._cut()
+        self._check_limit(layer, len(pictures))
+        run = partial(layer.features, self._runner.model)
         return self._compute("features", run, pictures, cache)
 
     def logits(self, images: object, cache: bool | None = None) -> Array:
@@ -245,7 +236,8 @@ class Network:
                 f"{pixels.dtype} of shape {tuple(pixels.shape)}. logits takes any pictures."
             )
         model = self._runner.refresh()
-        logits = self._scores().run(model, self._runner.normalize(pixels))
+        inputs = self._runner.feed.normalize(pixels.to(self.device, torch.float32))
+        logits = self._scores().run(model, inputs)
         check_gradient(pixels, logits, "the picture", "choose a")
         return logits.to(pixels.device).to(pixels.dtype)  # MPS has no float64
 
@@ -320,17 +312,14 @@ class Network:
         runner = self._runner
         if (key := (self._cut(), self._scores())) not in runner.replays:
             with torch.inference_mode(False), torch.no_grad():
-                replay = plan_replay(
-                    runner.model, *key, runner.probe()[1:], 2 + (self.batch_size > 2)
-                )
-                replay.share(runner.probe().flip(0))
+                probes, batch = runner.probe(), 3 if self.batch_size > 2 else 2
+                replay = plan_replay(runner.model, *key, runner.survey.calls, probes[1:], batch)
+                replay.share(probes)
             runner.replays[key] = replay
         return runner.replays[key]
 
-    def _check_limit(self, count: int) -> None:
-        if not self._runner.feed.settled:
-            return
-        if (needed := 4 * count * math.prod(self._cut().shape)) > MAX_FEATURE_BYTES:
+    def _check_limit(self, layer: Layer, count: int) -> None:
+        if (needed := 4 * count * math.prod(layer.shape)) > MAX_FEATURE_BYTES:
             raise ValueError(
                 f"{count:,} pictures at {self.layer!r} give {needed / 2**30:.1f} GB of features; "
                 f"the limit is {MAX_FEATURE_BYTES >> 30} GB. Use fewer or a later layer."

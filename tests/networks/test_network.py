@@ -226,6 +226,15 @@ def test_cache_follows_weights_preprocessing_hooks_and_code():
     close(net.features(PICTURES), -2 * first)
 
 
+def test_a_copy_of_a_model_made_in_inference_mode_is_its_own():
+    with torch.inference_mode():
+        model = Residual().eval()
+        twin = network(model, "inner").edited(lambda a: a).model
+    for ours, theirs in zip(twin.state_dict().values(), model.state_dict().values(), strict=True):
+        assert torch.equal(ours, theirs) and ours.data_ptr() != theirs.data_ptr()
+        assert not ours.is_inference()
+
+
 def test_a_network_made_in_inference_mode_still_differentiates():
     with torch.inference_mode():
         head = network(Residual(), "inner").head(PICTURES[0])
@@ -291,3 +300,21 @@ def test_model_and_inputs_on_any_device(home, device):
     close(net.head(PICTURES[0])(features), expected[:1], 1e-2)
     close(net.head(PICTURES[0])(features.cuda()).cpu(), expected[:1], 1e-2)
     assert model.fc.weight.device.type == home
+
+
+def test_a_module_may_take_arguments_of_any_name():
+    class Scaled(nn.Conv2d):
+        def forward(self, x, name, forward):
+            return super().forward(x) * name * forward
+
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.fc = Scaled(3, 4, 1), nn.Linear(4, 2)
+
+        def forward(self, x):
+            return self.fc(self.first(x, name=2, forward=3).mean((2, 3)))
+
+    model = Model()
+    net = network(model, "first")
+    close(net.head(PICTURES[0])(net.features(PICTURES)), model(PIXELS).detach())
