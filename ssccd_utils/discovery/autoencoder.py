@@ -18,8 +18,8 @@ from .._core.validation import (
     to_numpy,
     to_tensor,
 )
+from ..subspaces.products import place, product
 from .dictionary import Dictionary, median_thresholds, truncated_svd
-from .products import place, product
 
 HIDDEN_WIDTHS = (128, 64)
 

@@ -5,8 +5,8 @@ import scipy.linalg
 from numpy.typing import ArrayLike
 
 from .._core.validation import Array, RandomState, check_array, check_int, draw_seed
+from ..subspaces.products import Matrix, product
 from .base import Concepts
-from .products import Matrix, product
 
 
 class Dictionary(Concepts):

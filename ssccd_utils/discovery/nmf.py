@@ -9,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._core.devices import Device
 from .._core.validation import Array, RandomState, check_int, check_real
+from ..subspaces.products import Matrix, place, product
 from .dictionary import Dictionary, median_thresholds, truncated_svd
-from .products import Matrix, place, product
 
 _INNER_SWEEPS = 4  # a sweep costs nK², far less than the nFK of the product that it reuses
 _MAX_SWEEPS = 200

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from .._core.devices import Device
 from .._core.validation import Array, RandomState, check_real
+from ..subspaces.products import place, product, row_lengths
 from .dictionary import Dictionary
 from .grids import Size, blocks, resized, upsample
-from .products import place, product, row_lengths
 
 
 @dataclass(repr=False, eq=False)

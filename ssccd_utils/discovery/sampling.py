@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._core.validation import Array
-from .products import row_lengths
+from ..subspaces.products import row_lengths
 
 
 def distinct_rows(vectors: Array) -> Array:

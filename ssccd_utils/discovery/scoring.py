@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.validation import Array, check_array
-from .products import row_lengths
+from ..subspaces.products import row_lengths
 
 
 def margin(maps: ArrayLike) -> Array:

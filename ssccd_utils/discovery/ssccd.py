@@ -20,6 +20,7 @@ from .._core.validation import (
     draw_seed,
 )
 from ..subspaces.bases import fit_basis, vector_angles
+from ..subspaces.products import row_lengths
 from ..subspaces.pursuit import matching_pursuit
 from ..subspaces.representation import MAX_VECTORS, ElasticNetSolver
 from ..subspaces.spectral import (
@@ -31,7 +32,6 @@ from ..subspaces.spectral import (
 )
 from .base import Concepts
 from .grids import Size, resized, upsample
-from .products import row_lengths
 from .sampling import distinct_rows, rank_clusters, strongest_rows
 from .scoring import contrast, margin
 

@@ -1,12 +1,43 @@
-"""The solver's large matrix products in floats, on the GPU when there is one."""
+"""Large matrix products, on the GPU when there is one. They are most of the work of a fit."""
 
 import numpy as np
 import torch
 from scipy import sparse
 
+from .._core.devices import Device, pick_device
 from .._core.validation import Array, to_numpy, to_tensor
 
+Matrix = Array | torch.Tensor
 TILE = 1024
+
+
+def place(values: Array, device: Device) -> Matrix:
+    """Put a large array where its products are to run. On the CPU it is not copied."""
+    chosen = pick_device(device, torch.float64 if values.dtype == np.float64 else torch.float32)
+    return values if chosen.type == "cpu" else to_tensor(values, chosen)
+
+
+def multiply(left: Matrix, right: Matrix) -> torch.Tensor:
+    """Return left @ right, computed and left on the device of the factor that was placed.
+
+    The CPU's products are NumPy's, which are faster than torch's on AMD's processors.
+    """
+    placed = left if isinstance(left, torch.Tensor) else right
+    if not isinstance(placed, torch.Tensor):
+        return torch.from_numpy(np.matmul(left, right))
+    a, b = (to_tensor(factor).to(placed.dtype).to(placed.device) for factor in (left, right))
+    # Autocast leaves alone a product that is given its output.
+    return torch.matmul(a, b, out=a.new_empty((*a.shape[:-1], b.shape[-1])))
+
+
+def product(left: Matrix, right: Matrix) -> Array:
+    """Return `multiply(left, right)` as a NumPy array."""
+    return to_numpy(multiply(left, right))
+
+
+def row_lengths(vectors: Array) -> Array:
+    """Return the lengths (...) of vectors (..., F), without an array of their squares."""
+    return np.sqrt(np.einsum("...f,...f->...", vectors, vectors))
 
 
 def gram(X: Array) -> Array:
@@ -37,22 +68,17 @@ class Search:
     """
 
     def __init__(self, X: Array, groups: Array, device: torch.device) -> None:
-        self.X, self.vectors, self.groups = X, to_tensor(X, device), to_tensor(groups, device)
+        self.X, self.vectors, self.groups = X, place(X, device), to_tensor(groups, device)
         if device.type == "cuda" and cuda_rounds():
-            self.vectors = self.vectors.double()
+            self.vectors = to_tensor(self.vectors).double()
 
     def strongest(self, rows: Array, Z: sparse.csr_matrix, count: int) -> tuple[Array, Array]:
         """For X[rows] - Z @ X, return the `count` largest sizes of correlations, and their indices.
 
         A row's support, its own group and the negative groups count as 0.
         """
-        residuals, device = self.X[rows] - Z.astype(self.X.dtype) @ self.X, self.vectors.device
-        if device.type == "cpu":
-            sizes = torch.from_numpy(residuals @ self.X.T)
-        else:
-            left = to_tensor(residuals).to(self.vectors)
-            # Autocast leaves alone a product that is given its output.
-            sizes = torch.mm(left, self.vectors.T, out=left.new_empty(len(rows), len(self.X)))
+        residuals, device = self.X[rows] - Z.astype(self.X.dtype) @ self.X, self.groups.device
+        sizes = multiply(residuals, self.vectors.T)
         own = self.groups[to_tensor(rows, device), None]
         sizes.abs_().mul_(self.groups >= 0).masked_fill_(own == self.groups, 0)
         sizes[tuple(to_tensor(index.astype(int), device) for index in Z.nonzero())] = 0

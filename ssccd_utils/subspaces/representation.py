@@ -70,7 +70,7 @@ def check_unit_rows(X: ArrayLike, groups: ArrayLike | None) -> tuple[Array, Arra
     if len(X) < 2 or X.shape[1] < 1:
         raise ValueError(f"X needs at least 2 rows to express one by another, got shape {X.shape}.")
     with np.errstate(over="ignore"):
-        used = np.abs(np.sqrt(np.einsum("ij,ij->i", X, X)) - 1) <= 1e-2
+        used = np.abs(products.row_lengths(X) - 1) <= 1e-2
     if (wrong := np.flatnonzero(~used)[X[~used].any(axis=1)]).size:
         raise ValueError(
             f"X must have rows of unit length, but row {wrong[0]} has length "

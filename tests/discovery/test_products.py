@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import ssccd_utils as su
-from ssccd_utils.discovery import products, recurrence
+from ssccd_utils.discovery import recurrence
+from ssccd_utils.subspaces import products
 
 METHODS = {
     "default": partial(su.default_method, 6),
