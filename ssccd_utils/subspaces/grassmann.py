@@ -63,8 +63,6 @@ def grassmann_distance(A: ArrayLike, B: ArrayLike, kind: str = "paper") -> float
 
 
 def _angles(wide: Array, narrow: Array) -> Array:
-    if not narrow.size:
-        return np.empty(0)
     overlap = wide.T @ narrow
     cosines = np.linalg.svd(overlap, compute_uv=False)
     sines = np.linalg.svd(narrow - wide @ overlap, compute_uv=False)[::-1]

@@ -9,10 +9,3 @@ def rescaled(X: Array, axis: int | None = None) -> Array:
     """Bring the largest entry, of X or along `axis`, near 1 by a power of two, which is exact."""
     power = -np.frexp(np.abs(X).max(axis=axis, keepdims=True, initial=0))[1]
     return X * np.ldexp(X.dtype.type(1), np.minimum(power, np.finfo(X.dtype).maxexp - 1))
-
-
-def unit_rows(X: Array) -> Array:
-    """Scale each row to unit length. Rows of zeros stay."""
-    X = rescaled(X, axis=1)
-    lengths = np.sqrt(np.einsum("ij,ij->i", X, X))
-    return X / np.where(lengths > 0, lengths, 1)[:, None]

@@ -12,7 +12,7 @@ from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
 from .._core.validation import Array, RandomState, check_array, check_int, draw_seed
-from .scaling import rescaled, unit_rows
+from .scaling import rescaled
 
 N_EIGENVALUES = 10  # the eigengap is sought among this many
 
@@ -84,7 +84,7 @@ def cluster_spectrum(
     k = eigengap(eigenvalues) if n_clusters is None else n_clusters
     if k > len(eigenvalues):
         raise ValueError(f"Only {len(eigenvalues)} points are linked: too few for {k} clusters.")
-    embedding = unit_rows(eigenvectors[:, :k])
+    embedding = normalize(rescaled(eigenvectors[:, :k], axis=1))
     reached = embedding.any(axis=1)
     if stranded := np.sum(eigenvectors.any(axis=1) & ~reached):
         warnings.warn(
