@@ -1,6 +1,6 @@
 """ACE: concepts as clusters of superpixels, each shown to the network on its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass
 
@@ -109,14 +109,6 @@ class ACE(Concepts):
     _: KW_ONLY
     n_concepts: int | None = None
 
-    def fit(self, features: ArrayLike, y: object = None) -> "ACE":
-        """Cluster the vectors of `features`, (N, H, W, F) or (n, F), and return this object."""
-        if isinstance(y, Network):
-            raise TypeError(
-                "fit takes features. For pictures, use ace.discover(network, pictures)."
-            )
-        return super().fit(features)
-
     def masks(self, features: ArrayLike, size: Size = None) -> Array:
         """Say which vectors belong to each concept, (N, H, W, K) bool.
 
@@ -136,28 +128,18 @@ class ACE(Concepts):
         """Zeros: a graded score is positive inside its concept."""
         return np.zeros(self.n_concepts_)
 
-    @property
-    def _needs_pictures(self) -> bool:
-        return self.segmented_
-
-    @_needs_pictures.setter
-    def _needs_pictures(self, segmented: bool) -> None:
-        self.segmented_ = segmented
-
     def _fit(self, features: Array) -> None:
-        self._check_settings()
-        self._cluster(list(features.reshape(len(features), -1, features.shape[-1])))
-        self._needs_pictures = False
+        self._cluster(features.reshape(len(features), -1, features.shape[-1]))
+        self.segmented_ = False
 
     def _discover(self, network: Network, pictures: object) -> None:
-        self._check_settings()
         images = network.see(pictures)
-        self._cluster([pooled for _, pooled in self._embed(images, network)])
-        self._needs_pictures = True
+        self._cluster(pooled for _, pooled in self._embed(images, network))
+        self.segmented_ = True
         self._start_afresh(network.features(images))
 
     def _locate(self, network: Network, images: Array) -> ConceptMaps:
-        if not self._needs_pictures:
+        if not self.segmented_:
             return super()._locate(network, images)
         features = self._check_features(network.features(images))
         scored = ((parts, self._graded(pooled)) for parts, pooled in self._embed(images, network))
@@ -171,14 +153,13 @@ class ACE(Concepts):
         within = closeness[:, :count] - self.thresholds_ * (1 + 1e-5)
         return np.minimum(within, margin(closeness)[:, :count]) if self.n_clusters > 1 else within
 
-    def _check_settings(self) -> None:
+    def _cluster(self, embedded: Iterable[Array]) -> None:
+        """Find the concepts, given the vectors (M, F) of each picture's segments."""
         check_int(self.n_clusters, "n_clusters")
         check_int(self.max_members, "max_members", check_int(self.min_members, "min_members", 2))
         if self.n_concepts is not None:
             check_int(self.n_concepts, "n_concepts")
-
-    def _cluster(self, pictures: list[Array]) -> None:
-        """Find the concepts, given the vectors (M, F) of each picture's segments."""
+        pictures = list(embedded)  # the slow step, so it follows the checks
         vectors = np.concatenate(pictures)
         sources = np.repeat(np.arange(len(pictures)), [len(pooled) for pooled in pictures])
         if len(vectors) < self.n_clusters:
@@ -189,13 +170,14 @@ class ACE(Concepts):
         kmeans = KMeans(self.n_clusters, n_init=3, random_state=draw_seed(self.random_state))
         centers = kmeans.fit(vectors).cluster_centers_.astype(np.float64)
         distances = cdist(vectors, centers)
-        members, reach = [], {}
+        members, reach = {}, {}
         for cluster in range(self.n_clusters):
             rows = np.flatnonzero(kmeans.labels_ == cluster)
-            members.append(rows := rows[np.argsort(distances[rows, cluster])][: self.max_members])
-            common = is_common(len(rows), n_sources := len(set(sources[rows])), len(pictures))
+            rows = rows[np.argsort(distances[rows, cluster])][: self.max_members]
+            n_sources = len(set(sources[rows]))
+            common = is_common(len(rows), n_sources, len(pictures))
             if common and len(rows) >= self.min_members and centers[cluster].any():
-                reach[cluster] = n_sources
+                members[cluster], reach[cluster] = rows, n_sources
         kept = sorted(sorted(reach, key=lambda cluster: -reach[cluster])[: self.n_concepts])
         if not kept:
             raise ValueError(

@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._core.archives import State
 from .._core.validation import Array, check_array, check_int, to_tensor
+from ..networks import Network
 from .grids import Size, resized, upsample
 
 FittedT = TypeVar("FittedT", bound="Fitted")
@@ -20,15 +21,15 @@ LARGEST = {"float32": 1e14, "float64": 1e60}
 
 
 class Fitted(BaseEstimator, ABC):
-    """The part of `Concepts` that knows of no network, and on which `ConceptMaps` draws."""
+    """The part of `Concepts` that runs no network, and on which `ConceptMaps` draws."""
 
     bases_: list[Array]
     thresholds_: Array
     names_: list[str]
     suggestions_: list[list[str]] | None = None
     found_in_: Array | None = None
+    segmented_ = False  # whether the concepts score segments, which features alone do not give
     _saved_network: State | None = None
-    _needs_pictures = False  # whether features alone are not enough to map the concepts
 
     @abstractmethod
     def _fit(self, features: Array) -> None:
@@ -43,6 +44,9 @@ class Fitted(BaseEstimator, ABC):
 
         `y` is ignored; scikit-learn's pipelines pass one.
         """
+        if isinstance(y, Network):
+            call = f"{type(self).__name__.lower()}.discover(network, pictures)"
+            raise TypeError(f"fit takes features. For pictures, use {call}.")
         features = check_array(features, "features", ndim=(2, 4))
         if features.size == 0:
             raise ValueError(f"features is empty: its shape is {features.shape}.")
@@ -109,6 +113,10 @@ class Fitted(BaseEstimator, ABC):
         """The value of `ConceptMaps.scores` at which each concept's mask ends, (K,)."""
         self._check_fitted()
         return self.thresholds_
+
+    @property
+    def _needs_pictures(self) -> bool:
+        return self.segmented_
 
     def _graded(self, vectors: Array) -> Array:
         """Map checked vectors (n, F) to the graded scores (n, K) that the masks follow."""

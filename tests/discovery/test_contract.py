@@ -196,6 +196,12 @@ def test_after_fit_the_maps_are_those_of_the_features(name, tmp_path):
 
 
 @discovered
+def test_pictures_and_a_network_are_not_fitted_as_features(name):
+    with pytest.raises((TypeError, ValueError), match="fit takes features|one class for each"):
+        make(name).fit(TRAIN, network())
+
+
+@discovered
 def test_it_works_in_a_pipeline(name):
     vectors = network().features(TRAIN).reshape(-1, WIDTH)
     colors = TRAIN[:, :, ::4, ::4].argmax(axis=1).ravel()
