@@ -1,7 +1,7 @@
 """What concepts do with features alone: fit, score, mask and keep their names."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -137,9 +137,9 @@ class Fitted(BaseEstimator, ABC):
         if "bases_" not in vars(self):
             raise NotFittedError(f"This {type(self).__name__} is not fitted: call fit first.")
 
-    def _check_features(self, features: ArrayLike) -> Array:
+    def _check_features(self, features: ArrayLike, ndim: int | Iterable[int] = (2, 3, 4)) -> Array:
         width = self.n_features_
-        features = check_array(features, "features", ndim=(2, 3, 4))
+        features = check_array(features, "features", ndim)
         if features.shape[-1] != width:
             raise ValueError(
                 f"features has shape {features.shape}, but these concepts were found in features "

@@ -50,14 +50,12 @@ class ConceptMaps:
     def __init__(
         self, concepts: Fitted, images: object, features: ArrayLike, network: Network | None = None
     ) -> None:
-        if concepts._needs_pictures:
+        if concepts.segmented_:
             raise TypeError(
                 f"{type(concepts).__name__} does not score a grid of features. Make its maps with "
                 "concepts.locate(network, pictures)."
             )
-        self.features = concepts._check_features(features)
-        if self.features.ndim != 4:
-            raise ValueError(f"features must have shape (N, H, W, F), got {self.features.shape}.")
+        self.features = concepts._check_features(features, ndim=4)
         self._hold(concepts, images, concepts._apply(concepts._graded, self.features), network)
 
     def masks(self, size: Size = None, coverage: float | None = None) -> Array:
@@ -67,20 +65,12 @@ class ConceptMaps:
         gives a share of all these pictures' pixels: then each concept gets that share, where it
         scores highest, which makes methods comparable. Pixels that tie at the edge are left out.
         """
-        if coverage is None:
-            return self._own_masks(size)
-        coverage = check_real(coverage, "coverage", 0, 1, open_low=True)
+        if coverage is None and not self._fitted.segmented_:
+            return self._fitted.masks(self.features, size)
         shape = self.scores.shape[1:3] if size is None else check_size(size)
         masks = allocate(len(self), shape, self.scores.shape[-1], bool)
-        pixels = masks[..., 0].size
-        stride = next(s for s in range(-(-pixels // _SAMPLE), pixels + 2) if np.gcd(s, pixels) == 1)
-        sample = np.concatenate(
-            [
-                self._pixels(rows, shape).reshape(-1, masks.shape[-1])[::stride].copy()
-                for rows in blocks(masks.shape)
-            ]
-        )
-        levels = np.quantile(sample, 1 - coverage, axis=0) if coverage < 1 else -np.inf
+        # A segment's score is positive inside its concept.
+        levels = 0 if coverage is None else self._levels(coverage, shape)
         for rows in blocks(masks.shape):
             masks[rows] = self._pixels(rows, shape) > levels
         return masks
@@ -147,8 +137,18 @@ class ConceptMaps:
         rare = high <= low  # a concept that is hardly ever on
         self.scale = np.array([low, np.where(rare, scores.max(axis=(0, 1, 2)), high)], scores.dtype)
 
-    def _own_masks(self, size: Size) -> Array:
-        return self._fitted.masks(self.features, size)
+    def _levels(self, coverage: float, shape: tuple[int, int]) -> Array | float:
+        """The score (K,) that this share of the pixels passes, read from a sample of them."""
+        if check_real(coverage, "coverage", 0, 1, open_low=True) == 1:
+            return -np.inf
+        count, pixels = self.scores.shape[-1], len(self) * shape[0] * shape[1]
+        # A stride with no factor in common with the sides does not keep to a few columns.
+        stride = next(s for s in range(-(-pixels // _SAMPLE), pixels + 2) if np.gcd(s, pixels) == 1)
+        sample = [
+            self._pixels(rows, shape).reshape(-1, count)[::stride].copy()
+            for rows in blocks((len(self), *shape, count))
+        ]
+        return np.quantile(np.concatenate(sample), 1 - coverage, axis=0)
 
     def _pixels(self, rows: slice, shape: tuple[int, int]) -> Array:
         return upsample(self.scores[rows], shape)

@@ -7,7 +7,7 @@ import numpy as np
 from .._core.validation import Array
 from ..networks import Network
 from .fitted import Fitted
-from .grids import Size, allocate, blocks, check_size, nearest
+from .grids import nearest
 from .maps import ConceptMaps
 
 
@@ -46,15 +46,6 @@ class SegmentMaps(ConceptMaps):
         most = max(map(len, tables))
         self._tables = np.array([np.resize(table, (most, table.shape[1])) for table in tables])
         self._hold(concepts, images, scores, network)
-
-    def _own_masks(self, size: Size) -> Array:
-        if size is None:
-            return self.scores > 0
-        shape = check_size(size)
-        masks = allocate(len(self), shape, self.scores.shape[-1], bool)
-        for rows in blocks(masks.shape):
-            masks[rows] = self._pixels(rows, shape) > 0
-        return masks
 
     def _pixels(self, rows: slice, shape: tuple[int, int]) -> Array:
         if shape == self.scores.shape[1:3]:
