@@ -80,7 +80,8 @@ class Concepts(Fitted):
         differences = [key for key in ("weights", "layer", "size") if then[key] != now[key]]
         if "mean" in then and "mean" in now:
             differences += [k for k in ("mean", "std") if not np.allclose(then[k], now[k], 0, 1e-4)]
-            differences += ["channels"] * (then.get("channels") != now.get("channels"))
+            if then.get("channels") != now.get("channels"):
+                differences.append("channels")
         if differences:
             listed = "; ".join(f"{k} {then.get(k)!r} then, {now.get(k)!r} now" for k in differences)
             raise ValueError(

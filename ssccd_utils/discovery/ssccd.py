@@ -170,7 +170,8 @@ class SSCCD(Concepts):
     @property
     def cutoffs_(self) -> Array:
         """The cosines of the thresholds, or zeros with scoring="contrast"."""
-        return np.cos(super().cutoffs_) * (self.scoring != "contrast")
+        cosines = np.cos(super().cutoffs_)
+        return np.zeros_like(cosines) if self.scoring == "contrast" else cosines
 
     def recluster(self, n_concepts: int | None) -> "SSCCD":
         """Return new concepts of another number, cut from the same self-representation."""
@@ -191,7 +192,9 @@ class SSCCD(Concepts):
 
         The second array holds each row's index among the flattened locations.
         """
-        self._check_has_sample()
+        self._check_fitted()
+        if "_Z" not in vars(self):
+            raise ValueError("A concept file does not hold the self-representation; fit again.")
         return self._Z, self._locations
 
     def _fit(self, features: Array) -> None:
@@ -311,14 +314,9 @@ class SSCCD(Concepts):
         check_real(self.outlier_quantile, "outlier_quantile", 0, 1, open_low=True)
         check_int(self.max_vectors, "max_vectors", 2, MAX_VECTORS)
 
-    def _check_has_sample(self) -> None:
-        self._check_fitted()
-        if "_Z" not in vars(self):
-            raise ValueError("A concept file does not hold the self-representation; fit again.")
-
     def _copy(self, **settings: Any) -> "SSCCD":
         """Return a copy with other settings that shares the self-representation."""
-        self._check_has_sample()
+        self.representation()  # refuses concepts that have none
         other = copy.copy(self).set_params(**settings)
         other._check_settings()
         other.labels_ = self.labels_.copy()
