@@ -24,9 +24,8 @@ from .._core.validation import (
     draw_seed,
     to_numpy,
 )
-from ..importance.heads import Head, Probe
+from ..importance.heads import Head, Probe, check_size
 
-MAX_MASK_ENTRIES = 2**26  # the masks for one row of u hold at most this many numbers
 _TIED_SETS = 256  # ten tied concepts have at most 252 sets of one size
 
 
@@ -139,7 +138,7 @@ def mu_fidelity(
     probe = Probe(head, u, baseline)
     k, n_subsets = probe.k, check_int(n_subsets, "n_subsets", minimum=2)
     size = check_int(max(1, k // 2) if subset_size is None else subset_size, "subset_size", 1, k)
-    _check_size(min(math.comb(k, size), n_subsets), k)
+    check_size(min(math.comb(k, size), n_subsets), k)
     scores, defined = _check_scores(scores, probe)
     removed = _subsets(k, size, n_subsets, as_rng(random_state))
 
@@ -165,7 +164,7 @@ def _curves(
     probe: Probe, scores: ArrayLike, ties: str, random_state: RandomState, inserting: bool
 ) -> Array:
     check_choice(ties, "ties", ("index", "average"))
-    _check_size(probe.k + 1, probe.k)
+    check_size(probe.k + 1, probe.k)
     scores, defined = _check_scores(scores, probe)
     seed = draw_seed(random_state) if ties == "average" else None
     curves = np.full((len(scores), probe.k + 1), np.nan)
@@ -184,7 +183,7 @@ def _leading_sets(scores: Array, rng: np.random.Generator) -> tuple[Array, Array
     """The sets that can come first when ties fall at random, as masks, and the size of each."""
     k = len(scores)
     values, counts = np.unique(scores, return_counts=True)
-    _check_size(sum(n * min(math.comb(n, n // 2), _TIED_SETS) for n in counts.tolist()), k)
+    check_size(sum(n * min(math.comb(n, n // 2), _TIED_SETS) for n in counts.tolist()), k)
     sets = [np.zeros((1, k), bool)]
     for value, count in zip(values, counts.tolist(), strict=True):
         for taken in range(1, count + 1):
@@ -213,14 +212,6 @@ def _standardize(rows: Array) -> Array:
     rows = rows - rows.mean(axis=1, keepdims=True)
     rows = rows / np.abs(rows).max(axis=1, keepdims=True)  # so that squares cannot underflow
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
-
-
-def _check_size(n_masks: int, k: int) -> None:
-    if n_masks * k > MAX_MASK_ENTRIES:
-        raise ValueError(
-            f"{n_masks:,} masks of {k:,} concepts exceed the limit of {MAX_MASK_ENTRIES:,} "
-            "entries. Use fewer concepts or subsets."
-        )
 
 
 def _check_scores(scores: ArrayLike, probe: Probe) -> tuple[Array, Array]:

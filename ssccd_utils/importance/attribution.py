@@ -16,7 +16,7 @@ from .._core.validation import (
     draw_seed,
 )
 from . import gradient_methods, masking_methods
-from .heads import Head, Probe, all_masks
+from .heads import Head, Probe, all_masks, check_size
 
 # Each method with its options and their defaults; those that draw at random list "rng".
 _METHODS: dict[str, tuple[Callable[..., Array], dict[str, Any]]] = {
@@ -39,8 +39,7 @@ _METHODS: dict[str, tuple[Callable[..., Array], dict[str, Any]]] = {
 }
 METHODS = tuple(_METHODS)
 
-MAX_ENTRIES = 2**26  # the points for one row of u hold at most this many numbers
-_CHUNK_ENTRIES = 2**22  # rows of u go through together while their points hold no more
+_CHUNK_ENTRIES = 2**22  # rows of u go through together while their points hold no more numbers
 
 
 def attribute(
@@ -109,13 +108,10 @@ def attribute(
 
     points = len(all_masks(probe.k)) if method == "shapley" else settings.get("n_samples", 1)
     points = points or gradient_methods.FIRST_SAMPLES
-    entries = points * probe.k * (probe.k + 1 if method in ("occlusion", "sobol") else 1)
-    if entries > MAX_ENTRIES:
-        raise ValueError(
-            f"{method} on {probe.k:,} concepts needs points with {entries:,} numbers in all, and "
-            f"the limit is {MAX_ENTRIES:,}. Use fewer concepts or a smaller n_samples."
-        )
-    step = max(1, _CHUNK_ENTRIES // entries)
+    if method in ("occlusion", "sobol"):
+        points *= probe.k + 1
+    check_size(points, probe.k)
+    step = max(1, _CHUNK_ENTRIES // (points * probe.k))
     scores = []
     for start in range(0, len(probe.u), step):
         if seed is not None:
@@ -133,14 +129,12 @@ def check_options(method: str, options: Mapping[str, object]) -> dict[str, Any]:
             raise TypeError(f"{method} has no option {name!r}; {known}.")
         if value is None and (settings[name] is None or name == "tolerance"):
             settings[name] = None
-            continue
-        if name == "n_samples":
-            value = check_int(value, name, minimum=2)
+        elif name == "n_samples":
+            settings[name] = check_int(value, name, minimum=2)
         elif name == "kernel":
-            check_choice(value, name, ("rbf", "linear"))
+            settings[name] = check_choice(value, name, ("rbf", "linear"))
         else:
-            value = check_real(value, name, 0, 1 if name == "q" else np.inf, open_low=True)
-        settings[name] = value
+            settings[name] = check_real(value, name, 0, 1 if name == "q" else np.inf, open_low=True)
     return settings
 
 

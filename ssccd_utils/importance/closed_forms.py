@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.validation import Array, check_array, check_choice, check_real
-from .attribution import MAX_ENTRIES, METHODS, check_options
+from .attribution import METHODS, check_options
+from .heads import MAX_ENTRIES
 from .masking_methods import share
 
 _MAX_MEDIAN_CONCEPTS = 12

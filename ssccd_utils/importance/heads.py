@@ -4,6 +4,7 @@ A head is a function from a torch tensor of coefficients (B, k) to outputs (B,) 
 row on its own.
 """
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._core.validation import Array, check_array, check_int, to_numpy, to_tenso
 Head = Callable[[torch.Tensor], torch.Tensor]
 
 MAX_EXACT_CONCEPTS = 20
+MAX_ENTRIES = 2**26  # the points or masks for one row of u hold at most this many numbers
 BATCH_SIZE = 1024
 
 
@@ -55,9 +57,9 @@ class Probe:
 
     def rows(self, start: int, stop: int) -> "Probe":
         """Return the same probe for some rows of u."""
-        if start == 0 and stop >= len(self.u):
-            return self
-        return Probe(self.head, self.u[start:stop], self.baseline[start:stop], self.batch_size)
+        part = copy.copy(self)
+        part.u, part.baseline = self.u[start:stop], self.baseline[start:stop]
+        return part
 
     def outputs(self, masks: Array) -> Array:
         """Return the outputs (N, M) under masks (M, k), or under a set for each row (N, M, k)."""
@@ -84,16 +86,7 @@ class Probe:
             batches = points.reshape(-1, self.k).split(self.batch_size)
             for batch in progress(batches, "Gradients") if len(batches) > 1 else batches:
                 z = batch.clone().requires_grad_()
-                try:
-                    output = self._call(z.clone())  # the head may write into its argument
-                except RuntimeError as error:
-                    if "inference tensor" not in str(error).lower():
-                        raise
-                    raise ValueError(
-                        "The head uses a tensor that was made inside torch.inference_mode(), so "
-                        "it has no gradient. Make its weights outside that mode, or use a method "
-                        "that needs no gradient, such as 'occlusion'."
-                    ) from error
+                output = self._call(z.clone())  # the head may write into its argument
                 gradient = None
                 if output.requires_grad:
                     (gradient,) = torch.autograd.grad(output.sum(), z, allow_unused=True)
@@ -166,6 +159,15 @@ def all_masks(k: int) -> Array:
         )
     numbers = np.arange(2**k, dtype="<u4").view(np.uint8).reshape(-1, 4)
     return np.unpackbits(numbers, axis=1, count=k, bitorder="little").view(bool)
+
+
+def check_size(n_points: int, k: int) -> None:
+    """Refuse more points or masks than one row of u may have."""
+    if n_points * k > MAX_ENTRIES:
+        raise ValueError(
+            f"{n_points:,} points of {k:,} concepts exceed the limit of {MAX_ENTRIES:,} numbers. "
+            "Use fewer concepts, samples or subsets."
+        )
 
 
 def _distinct(masks: Array) -> tuple[Array, Array]:
