@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from .._core.progress import progress
@@ -19,8 +19,9 @@ from .._core.validation import (
     check_real,
 )
 from ..discovery import ConceptMaps
+from ..importance.heads import remembering
 from ..importance.regions import Located, Regions
-from ..importance.replacing import FILLS, Replacer
+from ..importance.replacing import FILLS
 from ..importance.targets import Classes, Name, Target
 from ..networks import Network
 
@@ -155,7 +156,7 @@ def concept_flipping(
     pictures = (claimed if coverage is None else claimed.at_coverage(coverage)).each()
     for n, (replacer, regions) in enumerate(progress(pictures, "Concept flipping", shape[0])):
         ranked = present = np.flatnonzero(regions.any(axis=(1, 2)))
-        classify, score = _Classifier(replacer, fill), names.score(targets[n])
+        classify, score = remembering(partial(replacer.logits, fill=fill)), names.score(targets[n])
         if given is not None:
             ranked = present[np.argsort(-np.broadcast_to(given, shape)[n, present], kind="stable")]
         elif len(present) > 1:  # the lowest score after removal is the highest PredDiff
@@ -214,21 +215,6 @@ def compare_flipping(
         }
         for name, area, gap in zip(runs, areas, areas - areas[0], strict=True)
     }
-
-
-class _Classifier:
-    """The logits (M, C) of one picture with each of M regions removed, each computed once."""
-
-    def __init__(self, replacer: Replacer, fill: str) -> None:
-        self.replacer, self.fill = replacer, fill
-        self.known: dict[bytes, torch.Tensor] = {}
-
-    def __call__(self, regions: Array) -> torch.Tensor:
-        keys = [np.packbits(region).tobytes() for region in regions]
-        if new := {key: row for row, key in enumerate(keys) if key not in self.known}:
-            logits = self.replacer.logits(regions[list(new.values())], self.fill)
-            self.known.update(zip(new, logits, strict=True))
-        return torch.stack([self.known[key] for key in keys])
 
 
 def _to_beat(logits: Array, own: list[int], among: list[int]) -> Array | float:

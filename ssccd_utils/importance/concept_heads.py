@@ -1,5 +1,6 @@
 """The rest of a network as a function of one number for each concept."""
 
+import contextlib
 import warnings
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
@@ -12,11 +13,11 @@ from .._core.validation import Array, check_choice, check_int, to_numpy, to_tens
 from ..discovery import Concepts, Dictionary
 from ..networks import Network
 from ..subspaces.oblique import DependentSubspacesError, ObliqueSplit, orthonormal_blocks, stack
+from .heads import Head, remembering
 from .targets import Classes, Target
 
 Bases = Sequence[ArrayLike] | ObliqueSplit
 MAX_MEMORY = 2**28
-_REMEMBERED = 4096
 _ROW_BYTES: "WeakKeyDictionary[Network, int]" = WeakKeyDictionary()  # measured once a network
 
 
@@ -78,10 +79,11 @@ def concept_head(
     check_choice(split, "split", ("auto", "oblique", "nearest"))
     check_int(max_memory, "max_memory")
     images = network.see(image)
-    if len(images) != 1:
-        raise ValueError(f"image must be one picture, got {len(images)}. Make a head for each.")
-    if isinstance(concepts, Concepts) and not transfer:
-        concepts._check_same(network, "These concepts were found in")
+    if isinstance(concepts, Concepts):
+        concepts._check_fitted()
+        if not transfer:
+            concepts._check_same(network, "These concepts were found in")
+    rest, score = network.head(images), Classes(network.class_names).score(target)
     features = network.features(images)[0]
     vectors = features.reshape(-1, features.shape[-1])
     if clip and features.min() < 0:
@@ -96,8 +98,6 @@ def concept_head(
         u, shapes = _means_and_shapes(coefficients)
         directions, owner = concepts.components_, np.arange(len(u))
     else:
-        if isinstance(concepts, Concepts):
-            concepts._check_fitted()
         bases = concepts.bases_ if isinstance(concepts, Concepts) else concepts
         shapes, directions, owner = _subspace_coordinates(vectors, bases, split)
         u, reconstruction = np.ones(owner[-1] + 1), shapes @ directions
@@ -105,79 +105,55 @@ def concept_head(
     start = features if residual == "keep" else reconstruction.reshape(features.shape)
     with torch.inference_mode(False):  # gradients must be able to pass through these
         arrays = (start, u, shapes, directions)
-        tensors = [to_tensor(x).float().to(network.device) for x in arrays]
+        grid, own, maps, axes = (to_tensor(x).float().to(network.device) for x in arrays)
         owners = to_tensor(owner, network.device)
-    head = ConceptHead(network, images, target, tensors, owners, max_memory, clip)
-    return head, torch.tensor(u[None], dtype=torch.float32)
+
+    def run(z: torch.Tensor) -> torch.Tensor:
+        change = ((z.to(own) - own)[:, None, owners] * maps) @ axes
+        edited = grid + change.reshape(-1, *grid.shape)
+        return to_tensor(score(rest(edited.relu() if clip else edited)))
+
+    if network not in _ROW_BYTES:
+        _ROW_BYTES[network] = _measure_row(rest, grid)
+    batch_size = max(1, min(max_memory // _ROW_BYTES[network], network.batch_size))
+    return ConceptHead(run, len(u), batch_size), torch.tensor(u[None], dtype=torch.float32)
 
 
 class ConceptHead:
-    """The function that `concept_head` returns.
+    """The function that `concept_head` returns. It runs `batch_size` rows at a time.
 
     It remembers outputs that needed no gradient, because the masking methods and the metrics
     keep asking for the same subsets.
     """
 
-    def __init__(
-        self,
-        network: Network,
-        image: Array,
-        target: Target,
-        tensors: list[torch.Tensor],
-        owner: torch.Tensor,
-        max_memory: int,
-        clip: bool = False,
-    ):
-        self._network, self._rest = network, network.head(image)
-        self._owner, self._max_memory, self._clip = owner, max_memory, clip
-        self._score = Classes(network.class_names).score(target)
-        self._start, self._u, self._shapes, self._directions = tensors
-        self._known: dict[bytes, float] = {}
+    def __init__(self, run: Head, k: int, batch_size: int):
+        self._k, self.batch_size = k, batch_size
+        self._run = lambda z: torch.cat([run(rows) for rows in to_tensor(z).split(batch_size)])
+        self._recall = remembering(self._run)
 
     def __call__(self, z: ArrayLike) -> torch.Tensor:
         z = to_tensor(z)
-        if z.ndim != 2 or z.shape[1] != len(self._u):
-            raise ValueError(f"z must have shape (B, {len(self._u)}), got {tuple(z.shape)}.")
-        dtype = z.dtype if z.is_floating_point() else torch.float32
-        rows = z.to(self._u)
-        if z.requires_grad and torch.is_grad_enabled():
-            return torch.cat([*map(self._run, rows.split(self.batch_size))]).to(z.device).to(dtype)
-        if len(self._known) > _REMEMBERED:
-            self._known.clear()
-        keys = [row.tobytes() for row in to_numpy(rows)]
-        new = list({key: i for i, key in enumerate(keys) if key not in self._known}.values())
-        with torch.no_grad():
-            for start in range(0, len(new), self.batch_size):
-                batch = new[start : start + self.batch_size]
-                outputs = self._run(rows[batch]).tolist()
-                self._known.update(zip([keys[i] for i in batch], outputs, strict=True))
-        return torch.tensor([self._known[key] for key in keys], dtype=dtype, device=z.device)
+        if z.ndim != 2 or z.shape[1] != self._k:
+            raise ValueError(f"z must have shape (B, {self._k}), got {tuple(z.shape)}.")
+        needs_gradient = z.requires_grad and torch.is_grad_enabled()
+        outputs = self._run(z) if needs_gradient else self._recall(to_numpy(z.float()))
+        return outputs.to(z.device).to(z.dtype if z.is_floating_point() else torch.float32)
 
-    @property
-    def batch_size(self) -> int:
-        """The number of rows that fit the memory cap and the network's own `batch_size`."""
-        if self._network not in _ROW_BYTES:
-            _ROW_BYTES[self._network] = self._measure_row()
-        return max(1, min(self._max_memory // _ROW_BYTES[self._network], self._network.batch_size))
 
-    def _measure_row(self) -> int:
-        """Return the bytes that one row keeps for its gradient."""
-        sizes = [2 * self._start.nbytes]
+def _measure_row(rest: Head, features: torch.Tensor) -> int:
+    """Return the bytes that one row keeps for its gradient."""
+    sizes = [2 * features.nbytes]
 
-        def count(tensor: torch.Tensor) -> None:
-            source = tensor if tensor._base is None else tensor._base
-            if source.grad_fn is not None:  # weights are shared by all rows
-                sizes.append(tensor.nbytes)
+    def count(tensor: torch.Tensor) -> None:
+        source = tensor if tensor._base is None else tensor._base
+        if source.grad_fn is not None:  # weights are shared by all rows
+            sizes.append(tensor.nbytes)
 
-        hooks = torch.autograd.graph.saved_tensors_hooks(count, lambda nothing: nothing)
-        with torch.inference_mode(False), torch.enable_grad(), hooks:
-            self._run(self._u[None].clone().requires_grad_())
-        return sum(sizes)
-
-    def _run(self, z: torch.Tensor) -> torch.Tensor:
-        change = ((z - self._u)[:, None, self._owner] * self._shapes) @ self._directions
-        features = self._start + change.reshape(-1, *self._start.shape)
-        return self._score(self._rest(features.relu() if self._clip else features))
+    hooks = torch.autograd.graph.saved_tensors_hooks(count, lambda nothing: nothing)
+    # `rest` objects if the model passes no gradient, which the masking methods do not need.
+    with torch.inference_mode(False), torch.enable_grad(), hooks, contextlib.suppress(ValueError):
+        rest(features[None] + features.new_zeros((), requires_grad=True))
+    return sum(sizes)
 
 
 def _means_and_shapes(coefficients: Array) -> tuple[Array, Array]:

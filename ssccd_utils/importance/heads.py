@@ -19,6 +19,7 @@ Head = Callable[[torch.Tensor], torch.Tensor]
 MAX_EXACT_CONCEPTS = 20
 MAX_ENTRIES = 2**26  # the points or masks for one row of u hold at most this many numbers
 BATCH_SIZE = 1024
+_REMEMBERED = 4096
 
 
 class Probe:
@@ -168,6 +169,22 @@ def check_size(n_points: int, k: int) -> None:
             f"{n_points:,} points of {k:,} concepts exceed the limit of {MAX_ENTRIES:,} numbers. "
             "Use fewer concepts, samples or subsets."
         )
+
+
+def remembering(function: Callable[[Array], torch.Tensor]) -> Callable[[Array], torch.Tensor]:
+    """Wrap a function of a batch, so that it is not run again on a row that it recently had."""
+    known: dict[bytes, Array] = {}
+
+    @torch.no_grad()
+    def recall(rows: Array) -> torch.Tensor:
+        if len(known) > _REMEMBERED:
+            known.clear()
+        keys = [(np.packbits(row) if rows.dtype == bool else row).tobytes() for row in rows]
+        if new := {key: index for index, key in enumerate(keys) if key not in known}:
+            known.update(zip(new, to_numpy(function(rows[list(new.values())])), strict=True))
+        return to_tensor([known[key] for key in keys])
+
+    return recall
 
 
 def _distinct(masks: Array) -> tuple[Array, Array]:

@@ -218,3 +218,22 @@ def test_clipping_stops_features_at_zero(network):
     assert_allclose(head(torch.cat([u, 0 * u])), expected, atol=1e-5)
     with pytest.raises(ValueError, match="never negative.*ReLU"):
         su.concept_head(network.at("0"), random_bases(8, [1]), IMAGES[0], 2, clip=True)
+
+
+class Detach(nn.Module):
+    def forward(self, x):
+        return x.detach()
+
+
+def test_masking_needs_no_gradient_from_the_model_or_the_target(network):
+    def scores(model, target, method="occlusion"):
+        cut = su.Network(model, layer=INNER, size=8, device="cpu", **IMAGENET)
+        head, u = su.concept_head(cut, random_bases(8, [2, 1]), IMAGES[0], target)
+        return su.attribute(head, u, method)
+
+    detached = nn.Sequential(*network.model[:4], Detach(), *network.model[4:])
+    expected = scores(network.model, 1)
+    assert_allclose(scores(detached, 1), expected, atol=1e-6)
+    assert_allclose(scores(network.model, lambda z: z.numpy()[:, 1]), expected, atol=1e-6)
+    with pytest.raises(ValueError, match="No gradient"):
+        scores(detached, 1, "saliency")
