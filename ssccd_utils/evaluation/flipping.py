@@ -22,7 +22,7 @@ from ..discovery import ConceptMaps
 from ..importance.heads import remembering
 from ..importance.regions import Located, Regions
 from ..importance.replacing import FILLS
-from ..importance.targets import Classes, Name, Target
+from ..importance.targets import Classes, Name, Targets
 from ..networks import Network
 
 MEASURES = ("accuracy", "accuracy_all", "logit")
@@ -99,7 +99,7 @@ def concept_flipping(
     network: Network | ConceptMaps,
     concepts: Located = None,
     images: object = None,
-    target: Target | Sequence[Name] | Array | None = None,
+    target: Targets | None = None,
     *,
     coverage: float | None = None,
     scores: ArrayLike | None = None,

@@ -7,7 +7,6 @@ where the two differ most. In a deep network that is mostly close to the baselin
 """
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -18,7 +17,6 @@ from ..networks.head import check_gradient
 from .replacing import Replacer
 from .targets import Score
 
-Forward = Callable[[torch.Tensor], torch.Tensor]
 FIRST_STEPS, MAX_STEPS = 32, 2000
 
 

@@ -1,6 +1,6 @@
 """Concept relevance: how much of a logit comes from the region where a concept is active."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -19,12 +19,12 @@ from .._core.validation import (
 )
 from ..discovery import ConceptMaps
 from ..networks import Network
-from .path_integral import MAX_STEPS, Forward, integrate_regions
+from .path_integral import MAX_STEPS, integrate_regions
 from .regions import CHUNK, Located, Regions
 from .replacing import FILLS, Replacer
-from .targets import Classes, Name, Target
+from .targets import Classes, Target, Targets
 
-Attribution = Callable[[Forward, Tensor, int], ArrayLike]
+Attribution = Callable[[Callable[[Tensor], Tensor], Tensor, int], ArrayLike]
 
 
 @torch.inference_mode(False)
@@ -32,7 +32,7 @@ def concept_relevance(
     network: Network | ConceptMaps,
     concepts: Located = None,
     images: object = None,
-    target: Target | Sequence[Name] | Array | None = None,
+    target: Targets | None = None,
     method: str | Attribution = "integrated_gradients",
     space: str = "input",
     *,
@@ -103,9 +103,8 @@ def concept_relevance(
         imputer = _check_imputer(imputer, in_pixels, reference is not None)
     rng, claimed = as_rng(random_state), Regions(network, concepts, images)
     network, images = claimed.network, claimed.images
-    batch = (
-        min(8, network.batch_size) if batch_size is None else check_int(batch_size, "batch_size")
-    )
+    batch_size = min(8, network.batch_size) if batch_size is None else batch_size
+    check_int(batch_size, "batch_size")
     classes = Classes(network.class_names)
     targets = classes.each(target, len(images))
     if reference is None:
@@ -129,7 +128,7 @@ def concept_relevance(
         elif method == "integrated_gradients":
             baseline = replacer.tensor(mean[None])[0]
             relevance[n, present] = integrate_regions(
-                replacer, score, baseline, regions, steps, tolerance, batch
+                replacer, score, baseline, regions, steps, tolerance, batch_size
             )
         else:
             if imputer == "training":
@@ -164,12 +163,8 @@ def _check_imputer(imputer: str | None, in_pixels: bool, has_reference: bool) ->
 
 def _heatmap(method: Attribution, replacer: Replacer, classes: Classes, target: Target) -> Array:
     """The user's own attribution (h, w). Any target but one class is a model's only output."""
-    x, run, score, network = (
-        replacer.own[None],
-        replacer.run,
-        classes.score(target),
-        replacer.network,
-    )
+    x, run = replacer.own[None], replacer.run
+    network, score = replacer.network, classes.score(target)
     if replacer.in_pixels:
         network._runner.feed.check_colour()
         x, run = network._runner.feed.pixels(x), network.forward

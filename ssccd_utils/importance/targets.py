@@ -6,15 +6,17 @@ import numbers
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from torch import Tensor, nn
 
-from .._core.validation import Array, check_int, to_numpy
+from .._core.validation import Array, check_int
 
 Name = str | int
 Score = Callable[[Tensor], Tensor]
 Target = Name | tuple[Name, Name] | Score
+Targets = Target | Sequence[Name] | Array  # one for all pictures, or a class for each
 
 
 @dataclass(frozen=True)
@@ -101,16 +103,14 @@ class Classes:
 
         return score
 
-    def each(self, target: Target | Sequence[Name] | Array | None, count: int) -> list[Target]:
+    def each(self, target: Targets | None, count: int) -> list[Target]:
         """A target for each of `count` pictures, from one target or a list of `count` classes."""
         if target is None:
             raise TypeError("target is missing: give the name or index of the class to explain.")
-        if isinstance(target, np.ndarray | Tensor):
-            target = to_numpy(target).tolist()
-        several = isinstance(target, list | range | tuple) and not (
-            isinstance(target, tuple) and len(target) == 2
-        )
-        targets: list[Target] = list(target) if several else [target]  # type: ignore[arg-type, list-item]
+        given = target.tolist() if hasattr(target, "tolist") else target
+        pair = isinstance(given, tuple) and len(given) == 2
+        several = isinstance(given, list | range | tuple) and not pair
+        targets = cast(Sequence[Target], given if several else [given])
         if len(targets) not in (1, count):
             raise ValueError(
                 f"target must be one target or one for each of the {count} pictures, got "
@@ -118,7 +118,7 @@ class Classes:
             )
         for one in targets:
             self.involved(one)
-        return targets * (count // len(targets))
+        return list(targets) * (count // len(targets))
 
 
 def _one_a_row(function: Score, logits: Tensor) -> Tensor:

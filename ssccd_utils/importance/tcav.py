@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from .._core.progress import progress
 from .._core.validation import Array, RandomState, as_rng, check_array, check_int, to_tensor
 from ..networks import Network
-from .targets import Classes, Name, Target
+from .targets import Classes, Targets
 
 
 class TCAVResult(NamedTuple):
@@ -42,7 +42,7 @@ def tcav(
     examples: Sequence[ArrayLike],
     random_examples: ArrayLike,
     images: object,
-    target: Target | Sequence[Name] | Array,
+    target: Targets,
     *,
     n_sets: int = 20,
     random_state: RandomState = None,
@@ -98,9 +98,8 @@ def tcav(
     return TCAVResult(trials.mean(axis=1), p_values, trials, random_trials)
 
 
-def _pooled_gradients(
-    network: Network, images: object, target: Target | Sequence[Name] | Array
-) -> Array:
+@torch.inference_mode(False)
+def _pooled_gradients(network: Network, images: object, target: Targets) -> Array:
     """The logit's gradient in the features, summed over the grid: (N, F)."""
     seen, rows = network.see(images), []
     classes = Classes(network.class_names)

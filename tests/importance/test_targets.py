@@ -1,6 +1,7 @@
 """Every function that takes a target takes every kind, and one engine replaces the regions."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from audit.orchard import NAMES, Colours, Orchard, cut, orchard
@@ -51,6 +52,11 @@ def test_a_name_is_its_index_and_a_pair_is_the_difference(use):
     assert not np.allclose(pair, use((0, "plum")))
     with pytest.raises(ValueError, match="no class 'pear'"):
         use("pear")
+
+
+@pytest.mark.parametrize("kind", [tuple, np.array, torch.tensor, pd.Series])
+def test_a_class_for_each_picture_comes_in_any_container(kind):
+    np.testing.assert_array_equal(USES["flipping"](kind([2, 0, 1])), USES["flipping"]([2, 0, 1]))
 
 
 @pytest.mark.parametrize("in_features", [False, True])

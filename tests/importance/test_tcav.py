@@ -61,6 +61,13 @@ def test_trials_that_never_vary_have_no_p_value():
     assert np.isnan(result.p_values).all()
 
 
+def test_inference_mode_changes_nothing(linear):
+    arguments = linear, [RANDOM[:10]], RANDOM, IMAGES, 0
+    with torch.inference_mode():
+        inside = tcav(*arguments, random_state=0)
+    np.testing.assert_array_equal(inside.trials, tcav(*arguments, random_state=0).trials)
+
+
 def test_bad_examples_are_explained(linear):
     with pytest.raises(ValueError, match="twice as many"):
         tcav(linear, [RANDOM[:60]], RANDOM, IMAGES, 0)
