@@ -48,7 +48,8 @@ class Regions:
 
     def at_coverage(self, coverage: float) -> "Regions":
         """The same pictures, with masks that each cover this share of the pixels."""
-        if (maps := self._maps(slice(None))) is None:
+        maps = self._found(slice(None))
+        if not isinstance(maps, ConceptMaps):
             raise ValueError("coverage needs graded scores: give ConceptMaps, not ready masks.")
         return Regions(self.network, maps.masks(self.network.shape, coverage), self.images)
 
@@ -58,20 +59,20 @@ class Regions:
         head = network.head(self.images[0]) if on_grid and not network.bypassed else None
         for start in range(0, len(self.images), CHUNK):
             rows = slice(start, start + CHUNK)
-            maps, features = self._maps(rows), None
+            images, found = self.images[rows], self._found(rows)
+            features, shape = None, network.shape
             if on_grid:
-                at_hand = maps is not None and maps.network is network
-                features = (
-                    maps.features if maps and at_hand else network.features(self.images[rows])
-                )
-            shape = network.shape if features is None else features.shape[1:3]
-            # All at once: after each product, NumPy's threads would spin and hold up the model's.
-            cells = maps.masks() if maps and on_grid and shape == maps.scores.shape[1:3] else None
-            for n, image in enumerate(self.images[rows]):
-                if maps is None:
-                    masks = np.asarray(self.source)[start + n][None]
+                if isinstance(found, ConceptMaps) and found.network is network:
+                    features = found.features
                 else:
-                    masks = maps[n].masks(network.shape) if cells is None else cells[n][None]
+                    features = network.features(images)
+                shape = features.shape[1:3]
+            # All at once: after each product, NumPy's threads would spin and hold up the model's.
+            if on_grid and isinstance(found, ConceptMaps) and found.scores.shape[1:3] == shape:
+                found = found.masks()
+            for n, image in enumerate(images):
+                one = found[n : n + 1]
+                masks = one.masks(network.shape) if isinstance(one, ConceptMaps) else one
                 if masks.shape[1:3] == network.shape != shape:
                     masks = to_cells(masks, shape)
                 elif masks.shape[1:3] != shape:
@@ -79,10 +80,10 @@ class Regions:
                 replacer = Replacer(network, image, None if features is None else features[n], head)
                 yield replacer, np.ascontiguousarray(masks[0].transpose(2, 0, 1))
 
-    def _maps(self, rows: slice) -> ConceptMaps | None:
+    def _found(self, rows: slice) -> ConceptMaps | Array:
         if isinstance(self.source, Concepts):
             return self.source.locate(self.network, self.images[rows])
-        return self.source[rows] if isinstance(self.source, ConceptMaps) else None
+        return self.source[rows]
 
     def _unfit(self, masks: Array) -> ValueError:
         return ValueError(
