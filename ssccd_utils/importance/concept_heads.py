@@ -77,7 +77,7 @@ def concept_head(
     """
     check_choice(residual, "residual", ("keep", "drop"))
     check_choice(split, "split", ("auto", "oblique", "nearest"))
-    check_int(max_memory, "max_memory")
+    max_memory = check_int(max_memory, "max_memory")
     images = network.see(image)
     if isinstance(concepts, Concepts):
         concepts._check_fitted()

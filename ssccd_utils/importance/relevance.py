@@ -104,7 +104,7 @@ def concept_relevance(
     rng, claimed = as_rng(random_state), Regions(network, concepts, images)
     network, images = claimed.network, claimed.images
     batch_size = min(8, network.batch_size) if batch_size is None else batch_size
-    check_int(batch_size, "batch_size")
+    batch_size = check_int(batch_size, "batch_size")
     classes = Classes(network.class_names)
     targets = classes.each(target, len(images))
     if reference is None:

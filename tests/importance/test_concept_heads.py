@@ -237,3 +237,10 @@ def test_masking_needs_no_gradient_from_the_model_or_the_target(network):
     assert_allclose(scores(network.model, lambda z: z.numpy()[:, 1]), expected, atol=1e-6)
     with pytest.raises(ValueError, match="No gradient"):
         scores(detached, 1, "saliency")
+
+
+def test_sizes_may_be_numpy_integers(network):
+    bases, masks = random_bases(8, [2, 1]), np.ones((1, 8, 8, 1), bool)
+    head, u = su.concept_head(network, bases, IMAGES[0], 0, max_memory=np.int64(20_000))
+    assert su.attribute(head, u).any()
+    assert su.concept_relevance(network, masks, IMAGES[:1], 0, batch_size=np.int64(4)).any()
