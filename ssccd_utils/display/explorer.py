@@ -16,7 +16,7 @@ from .._core.files import atomic_write, cache_dir
 from .._core.validation import check_array, check_choice, check_int
 from ..discovery import ConceptMaps, Concepts
 from .concept_figure import as_maps, per_concept
-from .output import as_typed, encode, in_notebook
+from .output import as_typed, encode, in_notebook, rounded
 from .pictures import plot_images
 from .sliders import MAX_FRAMES, slider
 from .tiles import STYLES, concept_tiles
@@ -95,8 +95,8 @@ class _Pages:
         rows = ranked[start : start + self.per_page]
         titles, heading = [f"picture {row}" for row in rows], self.maps.concepts.hint(concept)
         if self.relevance is not None:
-            titles = [f"picture {row}: {self.relevance[row, concept]:.2f}" for row in rows]
-            heading = f"Mean relevance {self.relevance[:, concept].mean():.2f}{heading}"
+            titles = [f"picture {row}: {rounded(self.relevance[row, concept]):.2f}" for row in rows]
+            heading = f"Mean relevance {rounded(self.relevance[:, concept].mean()):.2f}{heading}"
         tiles = concept_tiles(self.maps, concept, rows, self.style)
         return plot_images(tiles, titles, columns=4, row_titles=[heading.strip()])
 

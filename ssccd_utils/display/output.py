@@ -24,6 +24,9 @@ from .._core.validation import check_int, to_numpy
 
 DPI = 150
 SCREEN_DPI = 100  # half as many pixels again are sent as are laid out, for sharp screens
+# The book formats its numbers in f-strings, where Python 3.10 cannot drop the sign of "-0.00".
+# So `teaching.setup` sets this, and the sign is dropped from the finished text.
+in_book = False
 
 
 class Encoded(NamedTuple):
@@ -46,9 +49,15 @@ def in_notebook() -> bool:
     return getattr(get_ipython(), "kernel", None) is not None
 
 
+def rounded(number: float, digits: int = 2) -> float:
+    """Round a number for printing. Adding zero turns -0.0 into 0.0."""
+    return round(float(number), digits) + 0.0
+
+
 def unsigned_zeros(text: str) -> str:
-    """Drop the minus sign of each number that was rounded to zero, as in "-0.00"."""
-    return re.sub(r"(?<![\w.%)\]}-])[-−](?=0(\.0+)?(?!\w|\.\d))", "", text)
+    """In the book, drop the minus of "-0.00" and "-0%". A bare "-0" may be a name, and stays."""
+    signed_zero = r"(?<![\w.%)\]}-])[-−](?=0%|0\.0+(?!\w|\.\w))"
+    return re.sub(signed_zero, "", text) if in_book else text
 
 
 def as_typed(text: object) -> str:
@@ -62,7 +71,7 @@ def _environment() -> jinja2.Environment:
     loader = jinja2.PackageLoader("ssccd_utils.display")
     found = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     found.filters["typed"] = lambda text: Markup(as_typed(text))
-    found.filters["signed"] = lambda value: f"{round(float(value), 2) + 0:+.2f}".replace("-", "−")
+    found.filters["signed"] = lambda value: f"{rounded(value):+.2f}".replace("-", "−")
     return found
 
 
@@ -240,5 +249,6 @@ def _format(cell: object, digits: int) -> str:
         number = float(cell)
         if np.isnan(number):
             return "undefined"
-        return f"{number:.1e}" if 0 < abs(number) < 0.5 * 10**-digits else f"{number:.{digits}f}"
+        tiny = 0 < abs(number) < 0.5 * 10**-digits
+        return f"{number:.1e}" if tiny else f"{rounded(number, digits):.{digits}f}"
     return "" if cell is None else str(cell)

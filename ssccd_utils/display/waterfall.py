@@ -10,6 +10,7 @@ from scipy import ndimage
 from .._core.validation import Array
 from ..discovery import upsample
 from .layout import GAP, fit, place, write
+from .output import rounded
 from .overlay import as_picture, spotlight
 from .style import COLORS, WIDTH
 from .tiles import square_at_peak
@@ -35,7 +36,7 @@ def plot_waterfall(
         color = (FOR if size > 0 else AGAINST) if is_step else TOTAL
         axes.barh(row, size, 0.5, left=base, color=color)
         axes.annotate(
-            f"{size:+.2f}",
+            f"{rounded(size):+.2f}",
             (max(base, base + size), row),
             xytext=(4, 0),
             textcoords="offset points",

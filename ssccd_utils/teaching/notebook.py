@@ -30,7 +30,8 @@ def setup(scale: str = "quick", edition: str | None = None) -> Run:
     """Choose the device, apply the book's figure style, and say how the notebook will run.
 
     With CUDA it also turns off TF32, in which newer cards round a convolution's inputs to about
-    three digits. The chapters' assertions allow for the rounding of float32 only.
+    three digits. The chapters' assertions allow for the rounding of float32 only. From here
+    on, "-0.00" and "-0%" lose their sign in sentences, tables and figures.
 
     Parameters
     ----------
@@ -50,6 +51,7 @@ def setup(scale: str = "quick", edition: str | None = None) -> Run:
         )
     run = Run(scale, pick_device())
     display.use_style()
+    display.output.in_book = True
     where = "Apple's GPU" if run.device.type == "mps" else "the CPU"
     if run.device.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False

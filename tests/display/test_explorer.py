@@ -87,6 +87,15 @@ def test_pages_follow_the_order_and_the_last_is_full(concepts):
     assert titles == [f"picture {row}" for row in np.argsort(-RELEVANCE[:, 1])[-2:]]
 
 
+def test_a_relevance_that_rounds_to_zero_has_no_minus_sign(concepts):
+    faint = np.full((5, 2), -1e-4)
+    pages = explorer._Pages(su.ConceptMaps(concepts, IMAGES, FEATURES), faint, 1, "heat")
+    figure = pages.draw(0, "as given", 0)
+    plt.close(figure)
+    assert figure.axes[0].get_title() == "picture 0: 0.00"
+    assert figure.texts[0].get_text().startswith("Mean relevance 0.00")
+
+
 def test_a_static_page_gets_a_frame_for_each_concept(concepts, shown, monkeypatch):
     monkeypatch.setenv("SSCCD_STATIC", "1")
     su.display.explore(concepts.rename({1: "车轮"}), IMAGES, FEATURES, per_page=1)

@@ -135,14 +135,20 @@ def test_the_diagram_lights_the_steps_named(sent):
     assert "activations" in Page(sent[0]["text/html"]).texts
 
 
+ZEROS = "-0.00 (−0.000 to 0.01), -0% and -0.0."
+KEPT = ["-0.001, −0.5 and -0.0e-3", "1.0e-09 in run-0", "f(x)-0.0", "batch -0, T-0", "a -0.0.png"]
+
+
 @pytest.mark.parametrize(
-    "text, shown",
+    "in_book, text, shown",
     [
-        ("-0.00 (−0.000 to 0.01), -0% and -0.", "0.00 (0.000 to 0.01), 0% and 0."),
-        *[(kept, kept) for kept in ["-0.001, −0.5 and -0.0e-3", "1.0e-09 in run-0", "f(x)-0.0"]],
+        (True, ZEROS, "0.00 (0.000 to 0.01), 0% and 0.0."),
+        *[(True, kept, kept) for kept in KEPT],
+        *[(False, kept, kept) for kept in [ZEROS, *KEPT]],
     ],
 )
-def test_a_number_rounded_to_zero_has_no_minus_sign(sent, text, shown):
+def test_only_the_books_rounded_zeros_lose_their_sign(sent, monkeypatch, in_book, text, shown):
+    monkeypatch.setattr(output, "in_book", in_book)
     display.table([[text]])
     display.say(text)
     figure = display.plot_images(np.zeros((1, 3, 8, 8), np.uint8), [text])
@@ -152,7 +158,8 @@ def test_a_number_rounded_to_zero_has_no_minus_sign(sent, text, shown):
     assert figure.axes[0].get_title().split() == shown.split()
 
 
-def test_a_negative_zero_has_no_minus_sign(sent):
+def test_a_negative_zero_has_no_minus_sign(sent, monkeypatch):
+    monkeypatch.setattr(output, "in_book", False)
     display.table([[-0.0, -0.5]], digits=0)
     display.slider(lambda value: swatch(0), [-0.0], "n", "Squares.")
     assert sent[0]["text/plain"].split() == ["0", "0"] and "n = 0<" in sent[1]["text/html"]

@@ -179,6 +179,11 @@ def test_oblong_pictures_keep_their_shape_and_their_regions(case, grid):
         assert_nothing_sticks_out_or_overlaps(figure)
 
 
+def test_a_step_that_rounds_to_zero_has_no_minus_sign():
+    figure = plot_waterfall(GREY, 1, [("a", -1e-4, np.eye(4, dtype=bool))], ("b", "c"))
+    assert [text.get_text() for text in figure.axes[0].texts] == ["+1.00", "+0.00", "+1.00"]
+
+
 def test_thumbnails_stand_at_their_concepts(case):
     concepts, images, features = case
     images[1:4] = np.reshape([10, 20, 30], (3, 1, 1, 1))

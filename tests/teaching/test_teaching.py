@@ -117,6 +117,16 @@ def test_the_scale_comes_from_the_cell_unless_a_build_sets_it(monkeypatch, capsy
     assert "full scale" in capsys.readouterr().out
 
 
+def test_text_stays_as_typed_until_a_chapter_is_set_up(monkeypatch, capsys):
+    monkeypatch.setattr(su.display, "use_style", lambda: None)
+    monkeypatch.setattr(su.display.output, "in_book", False)
+    su.display.say("batch -0: -0.00")
+    su.teaching.setup()
+    su.display.say("batch -0: -0.00")
+    before, *_, after = capsys.readouterr().out.splitlines()
+    assert (before, after) == ("batch -0: -0.00", "batch -0: 0.00")
+
+
 @pytest.mark.parametrize(
     "kind", ["cpu", *(pytest.param(k, marks=getattr(pytest.mark, k)) for k in ("cuda", "mps"))]
 )
