@@ -3,12 +3,11 @@
 import base64
 from collections.abc import Sequence
 
-from IPython.display import display
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from .._core.files import PathLike, atomic_write
-from .output import check_alt, encode, in_notebook, render
+from .output import check_alt, encode, render, send
 
 Exhibit = str | tuple[Figure, str]
 
@@ -44,10 +43,8 @@ def audit_board(
     if path is not None:
         with atomic_write(path) as file:
             file.write(page.encode())
-    elif in_notebook():
-        display({"text/html": page, "text/plain": text}, raw=True)
     else:
-        print(text)
+        send(text, {"text/html": page})
 
 
 def _drawn(exhibits: Sequence[Exhibit]) -> list[str]:

@@ -1,7 +1,6 @@
 """Figures, tables and sentences sent to a notebook, or to the terminal when there is none."""
 
 import base64
-import functools
 import html
 import inspect
 import io
@@ -49,6 +48,14 @@ def in_notebook() -> bool:
     return getattr(get_ipython(), "kernel", None) is not None
 
 
+def send(text: str, formats: Mapping[str, str]) -> None:
+    """Give a notebook the `formats`, by media type, and `text`. Elsewhere, print `text`."""
+    if in_notebook():
+        display({**formats, "text/plain": text}, raw=True)
+    else:
+        print(text)
+
+
 def rounded(number: float, digits: int = 2) -> float:
     """Round a number for printing. Adding zero turns -0.0 into 0.0."""
     return round(float(number), digits) + 0.0
@@ -65,19 +72,16 @@ def as_typed(text: object) -> str:
     return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(str(text)))
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    """The templates escape all text, and the filter `typed` is `as_typed`."""
-    loader = jinja2.PackageLoader("ssccd_utils.display")
-    found = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    found.filters["typed"] = lambda text: Markup(as_typed(text))
-    found.filters["signed"] = lambda value: f"{rounded(value):+.2f}".replace("-", "−")
-    return found
+# The templates escape all text, and the filter `typed` is `as_typed`.
+_LOADER = jinja2.PackageLoader("ssccd_utils.display")
+_JINJA = jinja2.Environment(loader=_LOADER, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+_JINJA.filters["typed"] = lambda text: Markup(as_typed(text))
+_JINJA.filters["signed"] = lambda value: f"{rounded(value):+.2f}".replace("-", "−")
 
 
 def render(template: str, **content: object) -> str:
     """Fill in one of the files in templates/."""
-    return _environment().get_template(template).render(content)
+    return _JINJA.get_template(template).render(content)
 
 
 def check_alt(alt: object) -> str:
@@ -160,7 +164,7 @@ def show(figure: Figure, alt: str, caption: str | None = None) -> None:
         # bare image is for formats without HTML, such as LaTeX.
         drawn = encode(figure)
         page = captioned(drawn.tag(alt), caption)
-        display({"text/html": page, drawn.mime: drawn.data, "text/plain": alt}, raw=True)
+        send(alt, {"text/html": page, drawn.mime: drawn.data})
         return
     if figure.canvas.required_interactive_framework:
         plt.show()
@@ -177,10 +181,7 @@ def say(markdown: str) -> None:
     The indentation that a triple-quoted string takes from the code around it is removed.
     """
     markdown = unsigned_zeros(inspect.cleandoc(markdown))
-    if in_notebook():
-        display({"text/markdown": markdown, "text/plain": markdown}, raw=True)
-    else:
-        print(markdown)
+    send(markdown, {"text/markdown": markdown})
 
 
 def table(
@@ -221,23 +222,20 @@ def table(
             head = ["", *head]
         body = [[label, *row] for label, row in zip(labels, body, strict=True)]
     lines = [[str(label) for label in head], *body] if head else body
-    if len({len(line) for line in lines}) > 1:
-        lengths = [len(line) - (index is not None) for line in lines]
+    indexed = index is not None
+    lengths = [len(line) - indexed for line in lines]
+    if len(set(lengths)) > 1:
         raise ValueError(f"columns and every row must be of one length, got {lengths}.")
 
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-    if in_notebook():
-        indexed = index is not None
-        numeric = [
-            position
-            for position, column in enumerate(zip(*body, strict=True))
-            if position >= indexed and all(re.match(r"[-+−]?\d|undefined$|$", c) for c in column)
-        ]
-        page = render("table.html", head=head, body=body, indexed=indexed, numeric=numeric)
-        display({"text/html": page, "text/plain": text}, raw=True)
-    else:
-        print(text)
+    numeric = [
+        position
+        for position, column in enumerate(zip(*body, strict=True))
+        if position >= indexed and all(re.match(r"[-+−]?\d|undefined$|$", c) for c in column)
+    ]
+    page = render("table.html", head=head, body=body, indexed=indexed, numeric=numeric)
+    send(text, {"text/html": page})
 
 
 def _format(cell: object, digits: int) -> str:

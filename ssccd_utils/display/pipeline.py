@@ -3,10 +3,8 @@
 It is HTML, not a picture, so that it takes the page's text colour and breaks into rows on a phone.
 """
 
-from IPython.display import display
-
 from .._core.validation import check_choice
-from .output import captioned, check_caption, in_notebook, render
+from .output import captioned, check_caption, render, send
 from .style import COLORS
 
 STEPS = {
@@ -34,9 +32,5 @@ def where_we_are(*steps: str, caption: str | None = None) -> None:
     lit = {check_choice(step, "step", list(STEPS)) for step in steps} or set(STEPS)
     caption = check_caption(caption)
     text = " → ".join(f"[{word}]" if step in lit else word for step, word in WORDS.items())
-    text = f"{text}\n{caption}".strip()
-    if not in_notebook():
-        print(text)
-        return
     diagram = render("pipeline.html", steps=STEPS, words=WORDS, lit=lit, colors=COLORS)
-    display({"text/html": captioned(diagram, caption), "text/plain": text}, raw=True)
+    send(f"{text}\n{caption}".strip(), {"text/html": captioned(diagram, caption)})

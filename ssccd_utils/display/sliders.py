@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import TypeVar
 
-from IPython.display import display
 from matplotlib.figure import Figure
 
 from .._core.validation import check_int
-from .output import captioned, check_alt, check_caption, encode, in_notebook, render, show
+from .output import captioned, check_alt, check_caption, encode, in_notebook, render, send, show
 
 Value = TypeVar("Value")
 MAX_FRAMES = 24
@@ -63,7 +62,7 @@ def slider(
     page = captioned(render("slider.html", label=label, start=start, **content), caption)
     # Formats without HTML, such as LaTeX, fall back on the first frame shown.
     still = frames[start]
-    display({"text/html": page, still.mime: still.data, "text/plain": alt}, raw=True)
+    send(alt, {"text/html": page, still.mime: still.data})
 
 
 def _name(value: object) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from .._core.validation import check_int
-from ..display.output import as_typed
+from ..display.output import as_typed, send
 
 # Inline styles and see-through colours, because Colab and JupyterLab load none of the book's CSS.
 _BOX = "margin:.4em 0;padding:.4em .7em;border:1px solid #8888;border-radius:.4em"
@@ -22,8 +22,6 @@ def quiz(question: str, options: Mapping[str, str], answer: int) -> None:
     answer : int
         The position of the right option, from 0.
     """
-    from IPython.display import display
-
     if not isinstance(options, Mapping) or not 2 <= len(options) <= 6:
         raise ValueError(f"options must map 2 to 6 options to explanations, got {options!r}.")
     answer = check_int(answer, "answer", minimum=0, maximum=len(options) - 1)
@@ -40,4 +38,4 @@ def quiz(question: str, options: Mapping[str, str], answer: int) -> None:
             f"{as_typed(explanation)}</p></details>"
         )
     page = f'<div class="ssccd-quiz tex2jax_ignore mathjax_ignore">{"".join(html)}</div>'
-    display({"text/html": page, "text/plain": "\n".join(text)}, raw=True)
+    send("\n".join(text), {"text/html": page})

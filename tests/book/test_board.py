@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from pypdf import PdfReader
 
 import ssccd_utils as su
-from ssccd_utils.display import game
+from ssccd_utils.display import output
 
 pytestmark = pytest.mark.browser
 TYPED = "<img src=x onerror=\"document.title='ran'\"> $x$ &lt; " + 3 * "a_word_with_no_space_in_it"
@@ -29,8 +29,8 @@ def rounds():
 @pytest.fixture
 def board(monkeypatch):
     shown = []
-    monkeypatch.setattr(game, "in_notebook", lambda: True)
-    monkeypatch.setattr(game, "display", lambda data, raw: shown.append(data["text/html"]))
+    monkeypatch.setattr(output, "in_notebook", lambda: True)
+    monkeypatch.setattr(output, "display", lambda data, raw: shown.append(data["text/html"]))
     su.display.audit_board(rounds(), TRUTH)
     return f"<!DOCTYPE html>{shown[0]}"
 

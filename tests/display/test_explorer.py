@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import ssccd_utils as su
-from ssccd_utils.display import explorer, sliders
+from ssccd_utils.display import explorer, output, sliders
 
 RNG = np.random.default_rng(0)
 IMAGES = RNG.integers(0, 256, (5, 3, 8, 8), dtype=np.uint8)
@@ -18,7 +18,8 @@ def concepts():
 @pytest.fixture
 def shown(monkeypatch, empty_cache):
     items = []
-    for module in (explorer, sliders):
+    monkeypatch.setattr(sliders, "in_notebook", lambda: True)
+    for module in (explorer, output):
         monkeypatch.setattr(module, "in_notebook", lambda: True)
         monkeypatch.setattr(module, "display", lambda item, **options: items.append(item))
     return items

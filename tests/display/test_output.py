@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from ssccd_utils import display
-from ssccd_utils.display import output, pipeline, sliders
+from ssccd_utils.display import output, sliders
 
 NAME = '<b>R&D</b> "$5" or $6 \\(x\\)'
 
@@ -40,9 +40,9 @@ class Page(HTMLParser):
 def sent(monkeypatch):
     """What a notebook would be sent."""
     items = []
-    for module in (output, pipeline, sliders):
+    for module in (output, sliders):
         monkeypatch.setattr(module, "in_notebook", lambda: True)
-        monkeypatch.setattr(module, "display", lambda item, **_: items.append(item))
+    monkeypatch.setattr(output, "display", lambda item, **_: items.append(item))
     return items
 
 

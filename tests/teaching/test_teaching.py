@@ -87,7 +87,8 @@ def test_compare_tells_right_from_wrong(expected, right, wrong):
 
 def test_a_quiz_marks_one_option_and_shows_text_as_typed(monkeypatch):
     shown = []
-    monkeypatch.setattr("IPython.display.display", lambda bundle, raw: shown.append(bundle))
+    monkeypatch.setattr(su.display.output, "in_notebook", lambda: True)
+    monkeypatch.setattr(su.display.output, "display", lambda bundle, raw: shown.append(bundle))
     su.teaching.quiz("Is <b>$1 & $2?", {"<i>no": "a < b", "yes": "because"}, answer=1)
     page = BeautifulSoup(shown[0]["text/html"], "html.parser")
     assert page.p.text == "Is <b>$1 & $2?"
