@@ -153,7 +153,7 @@ def per_concept(values: ArrayLike, name: str, maps: ConceptMaps) -> Array:
 
 def _color_bar(figure: Figure, width: float) -> None:
     length = width / 4
-    ramp = tint(np.full((1, 256, 3), 0.8), np.linspace(0, 1, 256)[None])
+    ramp = tint(np.full((1, 256, 1), 0.8), np.linspace(0, 1, 256)[None])
     left = (width - length) / 2
     place(figure, ramp, (left, LINE / 2, length, 0.7 * LINE)).set_aspect("auto")
     write(figure, left - GAP, LINE / 2, "median score", ha="right", fontsize=10)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from IPython.display import display
@@ -20,9 +19,6 @@ from .output import as_typed, encode, in_notebook, rounded
 from .pictures import plot_images
 from .sliders import MAX_FRAMES, slider
 from .tiles import STYLES, concept_tiles
-
-if TYPE_CHECKING:
-    from ipywidgets import VBox
 
 ALT = "Pictures with one concept's region marked"
 
@@ -56,7 +52,7 @@ def explore(
     """
     pages = _Pages(as_maps(concepts, images, features), relevance, per_page, style)
     if in_notebook() and os.environ.get("SSCCD_STATIC") != "1":
-        display(_widget(pages))
+        _show_controls(pages)
         return
     labels = _labels(pages.maps.concepts)[:MAX_FRAMES]
     draw = partial(pages.draw, order="closest first", page=0)
@@ -101,7 +97,7 @@ class _Pages:
         return plot_images(tiles, titles, columns=4, row_titles=[heading.strip()])
 
 
-def _widget(pages: _Pages) -> "VBox":
+def _show_controls(pages: _Pages) -> None:
     import ipywidgets as widgets
 
     concepts = pages.maps.concepts
@@ -160,4 +156,4 @@ def _widget(pages: _Pages) -> "VBox":
         widgets.Box(row, layout={"flex_flow": "row wrap"})
         for row in ([concept, order, style, page], names)
     )
-    return widgets.VBox([controls, picture, boxes]).add_class("ssccd-explorer")
+    display(widgets.VBox([controls, picture, boxes]).add_class("ssccd-explorer"))

@@ -37,7 +37,8 @@ def paint(picture: Array, heat: Array | None = None, mask: Array | None = None) 
     """
     canvas = _canvas(picture)
     if heat is not None:
-        canvas = tint(_grey(canvas), _resize(heat.astype(np.float32), canvas.shape[:2]))
+        grey = 0.12 + 0.88 * canvas.mean(axis=-1, keepdims=True) ** 0.8
+        canvas = tint(grey, _resize(heat.astype(np.float32), canvas.shape[:2]))
     if mask is not None:
         for index, plane in enumerate(np.atleast_3d(mask).transpose(2, 0, 1)):
             inside = _stretch(plane, canvas.shape[:2])
@@ -68,13 +69,9 @@ def fade(canvas: Array) -> Array:
 
 
 def tint(grey: Array, heat: Array) -> Array:
-    """Lay heat (h, w) in [-1, 1] over a picture (h, w, 3) in [0, 1]."""
+    """Lay heat (h, w) in [-1, 1] over a grey picture (h, w, 1) in [0, 1], giving (h, w, 3)."""
     heat = heat[..., None]
     return grey + OPACITY * np.abs(heat).clip(0, 1) * (np.where(heat > 0, WARM, COLD) - grey)
-
-
-def _grey(canvas: Array) -> Array:
-    return np.repeat(0.12 + 0.88 * canvas.mean(axis=-1, keepdims=True) ** 0.8, 3, axis=-1)
 
 
 def _canvas(picture: Array) -> Array:

@@ -31,9 +31,7 @@ def use_style() -> None:
         {
             "figure.figsize": (WIDTH, 3.6),
             "figure.constrained_layout.use": True,
-            "figure.facecolor": "white",
             "figure.titlesize": 12,
-            "axes.facecolor": "white",
             "savefig.facecolor": "white",
             "font.size": 11,
             "axes.titlesize": 11,
@@ -49,6 +47,5 @@ def use_style() -> None:
             "lines.markersize": 5,
             "legend.fontsize": 10,
             "legend.frameon": False,
-            "image.cmap": "viridis",
         }
     )
