@@ -1,9 +1,12 @@
 """Checks that tell a reader whether an answer is right and, if not, what probably went wrong."""
 
 import difflib
+import functools
+import inspect
 import pkgutil
 import traceback
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -37,9 +40,22 @@ def exercise(name: str) -> Callable[[Check], Check]:
 
 def exercise_names() -> list[str]:
     """Load the chapters' checks, and list all known exercises."""
-    for module in pkgutil.iter_modules(exercises.__path__):
-        import_module(f"{exercises.__name__}.{module.name}")
+    for found in pkgutil.iter_modules(exercises.__path__):
+        chapter = import_module(f"{exercises.__name__}.{found.name}")
+        for name, function in inspect.getmembers(chapter, inspect.isfunction):
+            if function.__module__ == chapter.__name__ and not name.startswith("_"):
+                exercise(name.replace("_", "-"))(_on_copies(function))
     return sorted(_CHECKS)
+
+
+def _on_copies(function: Callable[[Answer], None]) -> Callable[[Answer], None]:
+    """The same check, of an answer that is given copies of its arguments."""
+
+    @functools.wraps(function)
+    def guarded(answer: Answer) -> None:
+        function(lambda *arguments: answer(*deepcopy(arguments)))
+
+    return guarded
 
 
 def check(name: str, answer: object, strict: bool = False) -> None:

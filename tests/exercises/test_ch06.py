@@ -43,3 +43,12 @@ WRONG = [
 def test_a_wrong_answer_is_explained(name, answer, words):
     with pytest.raises(su.teaching.WrongAnswer, match=words):
         su.teaching.check(name, answer, strict=True)
+
+
+def test_an_answer_may_overwrite_its_arguments():
+    def in_place(Z, labels):
+        total = abs(Z).sum()
+        Z[labels[:, None] == labels] = 0
+        return abs(Z).sum() / total
+
+    su.teaching.check("leak", in_place, strict=True)

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("nmf-encode")
 def nmf_encode(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     A, V = rng.random((12, 6)) ** 3, rng.random((6, 3)) ** 2 * [1, 2, 0.7]
@@ -25,10 +24,9 @@ def nmf_encode(answer: Answer) -> None:
             A @ V / (V**2).sum(axis=0)
         ),
     }
-    compare(answer(A.copy(), V.copy()), right, mistakes, atol=2e-3)
+    compare(answer(A, V), right, mistakes, atol=2e-3)
 
 
-@exercise("matched-cosine")
 def matched_cosine(answer: Answer) -> None:
     def paired(table: Array) -> float:
         return max(table[range(4), list(order)].mean() for order in permutations(range(4)))

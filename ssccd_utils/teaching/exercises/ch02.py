@@ -3,10 +3,9 @@
 import numpy as np
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("sampled-shapley")
 def sampled_shapley(answer: Answer) -> None:
     def value(points: Array) -> Array:
         z = np.asarray(points)
@@ -26,10 +25,9 @@ def sampled_shapley(answer: Answer) -> None:
             (credits + np.eye(3)[orders[:, 0]]).mean(axis=0)
         ),
     }
-    compare(answer(value, np.array([2.0, 3.0, 4.0]), orders.copy()), credits.mean(axis=0), mistakes)
+    compare(answer(value, np.array([2.0, 3.0, 4.0]), orders), credits.mean(axis=0), mistakes)
 
 
-@exercise("same-ranking")
 def same_ranking(answer: Answer) -> None:
     rankings = np.array([[3, 2, 0, 1], [3, 2, 1, 0], [2, 3, 1, 0], [3, 1, 2, 0], [0, 1, 2, 3]])
     runs = rankings[[0, 1, 3, 2, 3, 0, 3, 1, 3, 2, 4]] * np.arange(1.0, 12)[:, None]

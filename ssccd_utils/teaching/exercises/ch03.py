@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 _CONTRIBUTIONS = ([3.0, -4.0, 5.0, 2.0], [1.5, 0.0, -6.0])
 
 
-@exercise("uniform-rise")
 def uniform_rise(answer: Answer) -> None:
     for c, b in zip(map(np.array, _CONTRIBUTIONS), (1.0, -2.0), strict=True):
         mean = b + c.sum() / 2
@@ -17,10 +16,9 @@ def uniform_rise(answer: Answer) -> None:
             "The sum over the other concepts is C − cᵢ, not C.": mean + 2 * c / 3,
             "The bias is part of every output.": mean - b + c / 6,
         }
-        compare(answer(c.copy(), b), mean + c / 6, mistakes)
+        compare(answer(c, b), mean + c / 6, mistakes)
 
 
-@exercise("contributions-from-rise")
 def contributions_from_rise(answer: Answer) -> None:
     for c, q in zip(map(np.array, _CONTRIBUTIONS), (0.25, 0.6), strict=True):
         b, total = 1.5, c.sum()
@@ -33,7 +31,6 @@ def contributions_from_rise(answer: Answer) -> None:
         compare(answer(b + q * total + (1 - q) * c, q, b + total), c, mistakes)
 
 
-@exercise("rise-noise")
 def rise_noise(answer: Answer) -> None:
     for c, q, T in zip(map(np.array, _CONTRIBUTIONS), (0.25, 0.6), (100, 900), strict=True):
         variance = (1 - q) * (c @ c - c**2) / T
@@ -44,4 +41,4 @@ def rise_noise(answer: Answer) -> None:
                 len(c), np.sqrt((1 - q) * (c @ c) / T)
             ),
         }
-        compare(answer(c.copy(), q, T), np.sqrt(variance), mistakes, rtol=0.03)
+        compare(answer(c, q, T), np.sqrt(variance), mistakes, rtol=0.03)

@@ -6,10 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("deletion-area")
 def deletion_area(answer: Answer) -> None:
     def f(kept: Array) -> float:
         kept = np.asarray(kept, float)
@@ -34,10 +33,9 @@ def deletion_area(answer: Answer) -> None:
             "That is a left sum. The trapezoid rule takes half of each end.": y[:-1].mean(),
             "The area is over the fraction of concepts: divide by k.": 5 * area(y),
         }
-        compare(answer(f, phi.copy()), area(y), mistakes)
+        compare(answer(f, phi), area(y), mistakes)
 
 
-@exercise("fidelity-after-sigmoid")
 def fidelity_after_sigmoid(answer: Answer) -> None:
     c, b = np.array([1.5, -2.0, 2.5, 1.0, 0.3]), -0.7
     for m in (2, 1, 3):
@@ -51,4 +49,4 @@ def fidelity_after_sigmoid(answer: Answer) -> None:
             "The m concepts are the removed ones, not the kept ones.": kept,
             "The bias b belongs inside the sigmoid.": unbiased,
         }
-        compare(answer(c.copy(), b, m), right, mistakes)
+        compare(answer(c, b, m), right, mistakes)

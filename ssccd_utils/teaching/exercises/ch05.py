@@ -4,10 +4,9 @@ from itertools import permutations
 
 import numpy as np
 
-from ..checks import Answer, WrongAnswer, compare, exercise
+from ..checks import Answer, WrongAnswer, compare
 
 
-@exercise("best-deletion")
 def best_deletion(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for k in (4, 3, 5, 5, 1):
@@ -25,15 +24,14 @@ def best_deletion(answer: Answer) -> None:
                 (curves.min(axis=0)[:-1] + curves.min(axis=0)[1:]).mean() / 2
             ),
         }
-        compare(answer(f.copy()), areas.min(), mistakes)
+        compare(answer(f), areas.min(), mistakes)
 
 
-@exercise("stepwise-order")
 def stepwise_order(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for k in (5, 4, 6):
         f = rng.normal(size=2**k)
-        order = np.asarray(answer(f.copy()))
+        order = np.asarray(answer(f))
         if order.shape != (k,) or sorted(order.tolist()) != list(range(k)):
             raise WrongAnswer(f"An order lists each of the {k} concepts once; got {order}.")
         kept = 0

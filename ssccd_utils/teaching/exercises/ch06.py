@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("lasso-optimality")
 def lasso_optimality(answer: Answer) -> None:
     # Point 0 is expressed by three axes, so each correlation is a coordinate of the residual.
     X = np.vstack([[0.8, -0.6, 0.0], np.eye(3)])
@@ -28,8 +27,7 @@ def lasso_optimality(answer: Answer) -> None:
     compare(answer(X[::-1], 3, np.array([0, -0.1, 0.5, 0]), 0.2), 0.3)
 
 
-@exercise("leak")
-def false_connections(answer: Answer) -> None:
+def leak(answer: Answer) -> None:
     Z = np.array([[0, 0.5, -0.1, 0], [-0.8, 0, 0, 0.3], [0, 0, 0, 0.9], [0, 0, 1.4, 0]])
     mistakes = {
         "Add up the sizes of the coefficients: with their signs they cancel.": 0.2 / 2.2,

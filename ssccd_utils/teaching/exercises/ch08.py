@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, WrongAnswer, compare, exercise
+from ..checks import Answer, WrongAnswer, compare
 
 
-@exercise("signed-direction")
 def signed_direction(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     X = rng.random((60, 3)) @ rng.random((3, 3)) + 1
@@ -26,7 +25,6 @@ def signed_direction(answer: Answer) -> None:
     compare(answer(X, members), weights / np.linalg.norm(weights), mistakes)
 
 
-@exercise("token-grid")
 def token_grid(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for extra in (1, 0, 7):  # 7 + 9 tokens would also fill a grid of 4 x 4
@@ -46,7 +44,6 @@ def token_grid(answer: Answer) -> None:
         compare(got, grid, mistakes)
 
 
-@exercise("cluster-nesting")
 def cluster_nesting(answer: Answer) -> None:
     coarse = np.array([0, 0, 0, 0, 0, 0, 1, 1, 1, 1, -1, -2])
     fine = np.array([0, 0, 0, 1, 1, 2, 2, 2, 2, 2, -1, -2])

@@ -3,10 +3,9 @@
 import numpy as np
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("class-relevance")
 def class_relevance(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     phi, masks = rng.normal(size=(4, 3, 5, 5)), rng.random((4, 5, 5, 2)) < 0.4
@@ -23,10 +22,9 @@ def class_relevance(answer: Answer) -> None:
         "Keep the signs: a region can speak against the class.": sums(abs(phi)).mean(axis=0),
         "A picture that lacks the concept counts as 0.": 4 * right / (areas > 0).sum(axis=0),
     }
-    compare(answer(phi.copy(), masks.copy()), right, mistakes)
+    compare(answer(phi, masks), right, mistakes)
 
 
-@exercise("preddiff-interaction")
 def preddiff_interaction(answer: Answer) -> None:
     def f(batch: Array) -> Array:
         return batch[:, 0] + batch[:, 1] + 3 * batch[:, 1] * batch[:, 2]
@@ -41,7 +39,6 @@ def preddiff_interaction(answer: Answer) -> None:
     compare(answer(f, np.array([1.0, 2.0, 3.0]), first, second, fillings), 7, mistakes)
 
 
-@exercise("top-concept-share")
 def top_concept_share(answer: Answer) -> None:
     # Concept 1 has the higher mean, and wins a draw of up to four just when it holds row 0.
     relevance = np.array([[1.0, 9.0], [1.0, 0.0], [1.0, 0.0], [1.0, 0.0]])

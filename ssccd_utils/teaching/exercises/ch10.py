@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ..._core.validation import Array
-from ..checks import Answer, WrongAnswer, compare, exercise, require
+from ..checks import Answer, WrongAnswer, compare, require
 
 ANGLES = np.array([0.2, 0.7, 1.3])
 
@@ -17,11 +17,10 @@ def _pair() -> tuple[Array, Array]:
     return Q[:, :4] @ turn_a, (Q[:, :3] * np.cos(ANGLES) + Q[:, 4:7] * np.sin(ANGLES)) @ turn_b
 
 
-@exercise("shared-directions")
 def shared_directions(answer: Answer) -> None:
     A, B = _pair()
     for limit, count in ((1.0, 2), (0.5, 1), (1.5, 3)):
-        found = np.asarray(answer(A.copy(), B.copy(), limit))
+        found = np.asarray(answer(A, B, limit))
         if found.ndim != 2 or len(found) != len(A):
             raise WrongAnswer(
                 f"Return columns of activations, shape (20, m), not {found.shape}. The singular "
@@ -39,7 +38,6 @@ def shared_directions(answer: Answer) -> None:
         require(nearest, "These are not the closest directions. Use the left singular vectors.")
 
 
-@exercise("overlap-above-chance")
 def overlap_above_chance(answer: Answer) -> None:
     A, B = _pair()
     total, chance = np.sum(np.cos(ANGLES) ** 2), 4 * 3 / 20

@@ -3,10 +3,9 @@
 import numpy as np
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise, require
+from ..checks import Answer, compare, require
 
 
-@exercise("hit-rate")
 def hit_rate(answer: Answer) -> None:
     rng = np.random.default_rng(11)
     present = rng.random(4000) < 0.4
@@ -25,10 +24,9 @@ def hit_rate(answer: Answer) -> None:
             "That is the share of the class that is missed.": 1 - right,
         }
         # Any convention for quantiles will do, so allow a few pictures either way.
-        compare(answer(rho.copy(), present.copy(), rate), right, mistakes, rtol=0, atol=0.005)
+        compare(answer(rho, present, rate), right, mistakes, rtol=0, atol=0.005)
 
 
-@exercise("rank-auc")
 def rank_auc(answer: Answer) -> None:
     rng = np.random.default_rng(11)
     present = rng.random(40) < 0.3
@@ -46,13 +44,12 @@ def rank_auc(answer: Answer) -> None:
         ),
         "Ranks start at 1, not at 0.": right - 1 / n_anti,
     }
-    compare(answer(scores.copy(), present.copy()), right, mistakes)
+    compare(answer(scores, present), right, mistakes)
     for tied in (np.round(scores), np.zeros(40)):
-        halved = np.isclose(float(answer(tied.copy(), present.copy())), by_pairs(tied))
+        halved = np.isclose(float(answer(tied, present)), by_pairs(tied))
         require(halved, "A tie must count one half. Give tied scores their average rank.")
 
 
-@exercise("soft-proximity")
 def soft_proximity(answer: Answer) -> None:
     angles = np.random.default_rng(11).uniform(0.2, 1.5, size=(6, 3, 4, 2))
     ordered = np.sort(angles.reshape(6, 12, 2), axis=1)
@@ -62,4 +59,4 @@ def soft_proximity(answer: Answer) -> None:
             "Average the m smallest angles; this is the m-th alone.": ordered[:, m - 1],
             "Sort each picture's angles first.": angles.reshape(6, 12, 2)[:, :m].mean(axis=1),
         }
-        compare(answer(angles.copy(), m), ordered[:, :m].mean(axis=1), mistakes)
+        compare(answer(angles, m), ordered[:, :m].mean(axis=1), mistakes)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("area-up-to")
 def area_up_to(answer: Answer) -> None:
     x, y = np.array([0, 0.1, 0.5, 0.6]), np.array([1, 0.6, 0.2, 0.2])
     mistakes = {
@@ -14,11 +13,10 @@ def area_up_to(answer: Answer) -> None:
         "The range must end at the limit itself: interpolate a point there.": 0.8,
         "The points are unevenly spaced, so their plain mean is not the area.": 2 / 3,
     }
-    compare(answer(x.copy(), y.copy(), 0.3), 0.6, mistakes)
-    compare(answer(x.copy(), y.copy(), 0.5), 0.48)
+    compare(answer(x, y, 0.3), 0.6, mistakes)
+    compare(answer(x, y, 0.5), 0.48)
 
 
-@exercise("chance-p-value")
 def chance_p_value(answer: Answer) -> None:
     chance = np.array([0.0625, 0.125, 0.25, 0.4375, 0.5, 0.5, 0.5625, 0.625, 1.0])
     mistakes = {
@@ -30,7 +28,6 @@ def chance_p_value(answer: Answer) -> None:
     compare(answer(0.0, chance[:-1]), 1 / 9)
 
 
-@exercise("relevance-per-pixel")
 def relevance_per_pixel(answer: Answer) -> None:
     masks = np.arange(4).reshape(1, 2, 2, 1) < np.array([[1, 4, 0], [2, 1, 2]])[:, None, None]
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
 def _bases() -> list[Array]:
@@ -11,7 +11,6 @@ def _bases() -> list[Array]:
     return [np.linalg.qr(rng.normal(size=(9, d)))[0] for d in (2, 3, 2)]
 
 
-@exercise("amplification")
 def amplification(answer: Answer) -> None:
     for index, own in enumerate(_bases()):
         others = _bases()[:index] + _bases()[index + 1 :]
@@ -30,7 +29,6 @@ def amplification(answer: Answer) -> None:
         compare(answer(_bases(), index), expected, mistakes)
 
 
-@exercise("completeness-by-class")
 def completeness_by_class(answer: Answer) -> None:
     weights = np.random.default_rng(1).normal(size=(4, 9))
     squares = (weights**2).sum(axis=1)
@@ -42,4 +40,4 @@ def completeness_by_class(answer: Answer) -> None:
             ((weights @ np.hstack(_bases())) ** 2).sum(axis=1) / squares
         ),
     }
-    compare(answer(_bases(), weights.copy()), expected, mistakes)
+    compare(answer(_bases(), weights), expected, mistakes)

@@ -5,10 +5,9 @@ from itertools import permutations
 import numpy as np
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("mask-average-precision")
 def mask_average_precision(answer: Answer) -> None:
     for p, r, rho in [(0.6, 0.3, 0.05), (0.25, 0.8, 0.1)]:
         mistakes = {
@@ -21,7 +20,6 @@ def mask_average_precision(answer: Answer) -> None:
         compare(answer(p, r, rho), r * p + (1 - r) * rho, mistakes)
 
 
-@exercise("strongest-mask")
 def strongest_mask(answer: Answer) -> None:
     features = np.random.default_rng(0).normal(size=(3, 4, 5, 6))
     features[0] *= 3
@@ -41,8 +39,7 @@ def strongest_mask(answer: Answer) -> None:
     compare(answer(features, 4), top(lengths, 4), mistakes)
 
 
-@exercise("map-agreement")
-def map_stability(answer: Answer) -> None:
+def map_agreement(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     first = rng.normal(size=(4, 5, 5, 3))
     first[..., 1] += 2 * first[..., 0]

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("erase-concepts")
 def erase_concepts(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     A, mu = rng.normal(size=(5, 7)), rng.normal(size=7)
@@ -25,10 +24,9 @@ def erase_concepts(answer: Answer) -> None:
             "The bases are not orthogonal to each other, so their projectors do not add.": summed,
             "QR makes up a direction when columns are dependent.": A - (A - mu) @ Q @ Q.T,
         }
-        compare(answer(A.copy(), bases, mu), A - (A - mu) @ P, mistakes)
+        compare(answer(A, bases, mu), A - (A - mu) @ P, mistakes)
 
 
-@exercise("class-accuracies")
 def class_accuracies(answer: Answer) -> None:
     labels, predicted = np.array([0, 0, 0, 0, 1, 1, 2, 2]), np.array([0, 2, 2, 2, 1, 2, 2, 2])
     mistakes = {

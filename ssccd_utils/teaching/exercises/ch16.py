@@ -4,10 +4,9 @@ import numpy as np
 from scipy.stats import norm
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("tcav-false-alarms")
 def tcav_false_alarms(answer: Answer) -> None:
     def rate(inflation: float) -> float:
         return float(2 * norm.sf(1.96 / np.sqrt(inflation)))
@@ -22,7 +21,6 @@ def tcav_false_alarms(answer: Answer) -> None:
         compare(answer(J, ratio), right, mistakes, rtol=1e-3)
 
 
-@exercise("erase-the-pattern")
 def erase_the_pattern(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     y = rng.random(40)
@@ -41,10 +39,9 @@ def erase_the_pattern(answer: Answer) -> None:
         "Project the rows as they are, without centring them.": without(c)
         - without(c).mean(axis=0),
     }
-    compare(answer(A.copy(), y.copy()), without(c), mistakes)
+    compare(answer(A, y), without(c), mistakes)
 
 
-@exercise("holm")
 def holm(answer: Answer) -> None:
     p_values = np.array([0.04, 0.012, 0.6, 0.001, 0.02])
     mistakes = {

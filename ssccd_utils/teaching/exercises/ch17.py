@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("bottleneck-ceiling")
 def bottleneck_ceiling(answer: Answer) -> None:
     rows = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]])
     for sizes, stops in np.array([[[8, 3, 5, 4], [1, 3, 4, 1]], [[2, 9, 6, 1], [1, 2, 5, 0]]]):
@@ -23,7 +22,6 @@ def bottleneck_ceiling(answer: Answer) -> None:
         compare(answer(T[order], y[order].astype(float)), best, mistakes)
 
 
-@exercise("fewest-corrections")
 def fewest_corrections(answer: Answer) -> None:
     u, t = np.array([0.9, 0.1, 0.5, 0.8, 0.25]), np.array([1.0, 1, 0, 0, 1])
     s = np.array([5.0, 4, 2, 2.5, -2])  # the changes are 0.5, 3.6, -1, -2 and -1.5
@@ -38,10 +36,9 @@ def fewest_corrections(answer: Answer) -> None:
         (4.8, -1, {"Even the best set leaves this logit positive; return -1.": 1}),
     ]
     for logit, fewest, mistakes in cases:
-        compare(answer(u.copy(), t.copy(), s.copy(), logit - s @ u), fewest, mistakes)
+        compare(answer(u, t, s, logit - s @ u), fewest, mistakes)
 
 
-@exercise("fallible-expert")
 def fallible_expert(answer: Answer) -> None:
     u, said = np.array([0.3, 0.95, 0.5, 0.1]), np.array([1, 0, 0, 1])
     for epsilon in (0.1, 0.3):
@@ -55,4 +52,4 @@ def fallible_expert(answer: Answer) -> None:
                 u * (1 - epsilon) / (u * (1 - epsilon) + (1 - u) * epsilon)
             ),
         }
-        compare(answer(u.copy(), said.copy(), epsilon), there / (there + absent), mistakes)
+        compare(answer(u, said, epsilon), there / (there + absent), mistakes)

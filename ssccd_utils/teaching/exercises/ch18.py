@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("share-of-mistakes")
 def share_of_mistakes(answer: Answer) -> None:
     cases = [([0.7, 0.2, 0.1], [0.9, 0.6, 0.5]), ([0.25, 0, 0.75], [0.4, np.nan, 0.88])]
     for prevalence, reliability in np.array(cases):
@@ -19,10 +18,9 @@ def share_of_mistakes(answer: Answer) -> None:
             "A concept that never leads should get 0, not NaN.": shares,
             "One NaN has spoilt the sum. Replace it by 0 first.": np.full(3, np.nan),
         }
-        compare(answer(prevalence.copy(), reliability.copy()), np.nan_to_num(shares), mistakes)
+        compare(answer(prevalence, reliability), np.nan_to_num(shares), mistakes)
 
 
-@exercise("reliability-at-rate")
 def reliability_at_rate(answer: Answer) -> None:
     for old, rate in [(0.8, 0.1), (0.55, 0.7)]:
         right, wrong = old * rate, (1 - old) * (1 - rate)
@@ -36,7 +34,6 @@ def reliability_at_rate(answer: Answer) -> None:
         compare(answer(old, rate), right / (right + wrong), mistakes)
 
 
-@exercise("margin-leaders")
 def margin_leaders(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     u, s = rng.random((12, 4)), np.array([[5.0, 3, 0, 2], [4.5, 1, 2.5, 3.5]])
@@ -49,4 +46,4 @@ def margin_leaders(answer: Answer) -> None:
         "Multiply by the coefficients.": gaps,
     }
     leaders = {message: scores.argmax(axis=1) for message, scores in mistakes.items()}
-    compare(answer(u.copy(), s.copy(), called.copy()), (u * gaps).argmax(axis=1), leaders)
+    compare(answer(u, s, called), (u * gaps).argmax(axis=1), leaders)

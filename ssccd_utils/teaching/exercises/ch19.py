@@ -4,10 +4,9 @@ from math import comb, log, log2
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("support-bits")
 def support_bits(answer: Answer) -> None:
     for latents, active, d in [(12, 4, 2), (768, 16, 1), (768, 16, 16)]:
         m, k = latents // d, active // d
@@ -19,7 +18,6 @@ def support_bits(answer: Answer) -> None:
         compare(answer(latents, active, d), log2(comb(m, k)), mistakes)
 
 
-@exercise("across-range")
 def across_range(answer: Answer) -> None:
     u = np.array([0, 3, 0, 7, 1, 0, 5, 0, 2, 6, 0, 4, 0.0])
     ranked = np.array([3, 9, 6, 11, 1, 8, 4])
@@ -31,10 +29,9 @@ def across_range(answer: Answer) -> None:
             "Return the indices, not the values.": u[chosen],
             "The indices must point into u, with its zeros.": np.cumsum(u > 0)[chosen] - 1,
         }
-        compare(answer(u.copy(), n), chosen, mistakes)
+        compare(answer(u, n), chosen, mistakes)
 
 
-@exercise("best-coefficients")
 def best_coefficients(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     bases, x = np.linalg.qr(rng.normal(size=(3, 9, 2)))[0], rng.normal(size=9)
@@ -44,4 +41,4 @@ def best_coefficients(answer: Answer) -> None:
         "Return one row for each block, shape (k, d).": best,
         "The numbers are right, but their order is not.": best.reshape(2, 3).T,
     }
-    compare(answer(bases.copy(), x.copy()), best.reshape(3, 2), mistakes)
+    compare(answer(bases, x), best.reshape(3, 2), mistakes)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("word-vectors")
 def word_vectors(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for lengths in ([6, 3, 4], [4, 7]):
@@ -20,10 +19,9 @@ def word_vectors(answer: Answer) -> None:
             "Only the longest sentence has [SEP] in the last column.": inner[mask[:, 1:-1] == 1],
             "The padding is still there.": inner.reshape(-1, 2),
         }
-        compare(answer(hidden.copy(), mask), np.vstack([row[1:-1] for row in rows]), mistakes)
+        compare(answer(hidden, mask), np.vstack([row[1:-1] for row in rows]), mistakes)
 
 
-@exercise("tangent-strength")
 def tangent_strength(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for logit, count in [(-3.0, 6), (1.5, 5)]:
@@ -38,7 +36,6 @@ def tangent_strength(answer: Answer) -> None:
         compare(answer(logit, gradient, v), strength, mistakes)
 
 
-@exercise("ring-share")
 def ring_share(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for n in (12, 7):

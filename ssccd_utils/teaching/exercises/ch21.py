@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.special import log_softmax
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("clip-loss")
 def clip_loss(answer: Answer) -> None:
     Z = np.random.default_rng(0).normal(size=(4, 4)) * [1, 2, 3, 4]
     for logits in (Z, Z + 1000):
@@ -17,10 +16,9 @@ def clip_loss(answer: Answer) -> None:
             "Take the mean of the two directions, not their sum.": rows + columns,
             "The loss is minus the log of the probability.": -(rows + columns) / 2,
         }
-        compare(answer(logits.copy()), (rows + columns) / 2, mistakes)
+        compare(answer(logits), (rows + columns) / 2, mistakes)
 
 
-@exercise("split-vote")
 def split_vote(answer: Answer) -> None:
     p = np.array([0.01, 0.3, 0.9])
     for m in (2, 5):
@@ -30,13 +28,12 @@ def split_vote(answer: Answer) -> None:
             "That is the share of all the copies together.": together,
             "The list already held the word once, so only m - 1 copies are new.": p / (1 + m * p),
         }
-        compare(answer(p.copy(), m), together / m, mistakes)
+        compare(answer(p, m), together / m, mistakes)
 
 
-@exercise("other-words")
 def other_words(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     s, T = rng.normal(size=3), rng.normal(size=(3, 6))
     for R in (rng.normal(size=(4, 6)), rng.normal(size=(6, 6))):
         mistakes = {"That would be right only if the rows of R were orthonormal.": R @ T.T @ s}
-        compare(answer(s.copy(), T.copy(), R.copy()), np.linalg.pinv(R.T) @ T.T @ s, mistakes)
+        compare(answer(s, T, R), np.linalg.pinv(R.T) @ T.T @ s, mistakes)

@@ -4,10 +4,9 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.stats import binom
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("auditor-auc")
 def auditor_auc(answer: Answer) -> None:
     flawed, sound = np.array([0.9, 0.4, 0.2, 0.7]), np.array([0.2, 0.5, 0.1, 0.2, 0.4])
     above, level = np.mean(flawed[:, None] > sound), np.mean(flawed[:, None] == sound)
@@ -17,11 +16,10 @@ def auditor_auc(answer: Answer) -> None:
         "A tie counts as half a win, and you count it as a whole one.": above + level,
         "The flawed model should be the more suspicious one.": 1 - auc,
     }
-    compare(answer(flawed.copy(), sound.copy()), auc, mistakes)
+    compare(answer(flawed, sound), auc, mistakes)
     compare(answer(np.zeros(3), np.zeros(2)), 0.5)
 
 
-@exercise("better-than-before")
 def better_than_before(answer: Answer) -> None:
     for counts in ([3, 6, 1, 2], [5, 2, 2, 0]):  # right both times, gained, lost, wrong both times
         before, after = (np.repeat(row, counts) == 1 for row in ([1, 0, 1, 0], [1, 1, 0, 0]))
@@ -40,7 +38,6 @@ def better_than_before(answer: Answer) -> None:
     compare(answer(np.ones(4, bool), np.ones(4, bool)), 1.0)
 
 
-@exercise("hidden-backdoor")
 def hidden_backdoor(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     M, t = rng.normal(size=(3, 7)), rng.normal(size=7)
@@ -52,4 +49,4 @@ def hidden_backdoor(answer: Answer) -> None:
         "Divide by the squared length.": unseen / np.linalg.norm(unseen),
         "The rows of M are not orthonormal, so MᵀM is no projection.": skewed / (skewed @ t),
     }
-    compare(answer(M.copy(), t.copy()), unseen / (unseen @ unseen), mistakes)
+    compare(answer(M, t), unseen / (unseen @ unseen), mistakes)
