@@ -14,15 +14,14 @@ def nmf_encode(answer: Answer) -> None:
     A, V = rng.random((12, 6)) ** 3, rng.random((6, 3)) ** 2 * [1, 2, 0.7]
     free = A @ np.linalg.pinv(V).T
     right = np.array([nnls(V, a)[0] for a in A])
+    separate = A @ V / (V**2).sum(axis=0)
     mistakes = {
         "Some coefficients are negative. Clip at zero in every update.": free,
         "Clipping once is not enough: when one coefficient goes to zero, the others must adjust.": (
             np.maximum(free, 0)
         ),
         "Those are dot products, which ignore that the concepts overlap.": A @ V,
-        "Those are separate projections. Subtract what the other concepts explain first.": (
-            A @ V / (V**2).sum(axis=0)
-        ),
+        "Those are separate projections. Subtract what the other concepts explain first.": separate,
     }
     compare(answer(A, V), right, mistakes, atol=2e-3)
 

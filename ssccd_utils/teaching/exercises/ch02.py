@@ -13,17 +13,14 @@ def sampled_shapley(answer: Answer) -> None:
 
     orders = np.array([[1, 2, 0], [1, 0, 2], [2, 0, 1]])
     credits = np.array([[4, 0, 48], [4, 0, 48], [-2, 54, 0]])  # a row an order, a column a concept
+    by_step = np.take_along_axis(credits, orders, axis=1).mean(axis=0)
+    at_one = np.array([-1, 2, 2]) / 3
+    from_zero = (credits + np.eye(3)[orders[:, 0]]).mean(axis=0)
     mistakes = {
         "Divide the total by the number of orders.": credits.sum(axis=0),
-        "Each rise belongs to the concept that arrived, not to the step at which it did.": (
-            np.take_along_axis(credits, orders, axis=1).mean(axis=0)
-        ),
-        "A concept that arrives takes its coefficient in u, not the value 1.": (
-            np.array([-1, 2, 2]) / 3
-        ),
-        "The first rise starts from the output at zero, which need not be 0.": (
-            (credits + np.eye(3)[orders[:, 0]]).mean(axis=0)
-        ),
+        "Each rise belongs to the concept that arrived, not to the step at which it did.": by_step,
+        "A concept that arrives takes its coefficient in u, not the value 1.": at_one,
+        "The first rise starts from the output at zero, which need not be 0.": from_zero,
     }
     compare(answer(value, np.array([2.0, 3.0, 4.0]), orders), credits.mean(axis=0), mistakes)
 

@@ -34,11 +34,10 @@ def contributions_from_rise(answer: Answer) -> None:
 def rise_noise(answer: Answer) -> None:
     for c, q, T in zip(map(np.array, _CONTRIBUTIONS), (0.25, 0.6), (100, 900), strict=True):
         variance = (1 - q) * (c @ c - c**2) / T
+        with_own = np.full(len(c), np.sqrt((1 - q) * (c @ c) / T))
         mistakes = {
             "That is the variance; take its square root.": variance,
             "Only about qT masks enter the mean, not T.": np.sqrt(q * variance),
-            "Concept i is kept in all those masks, so it adds no variance.": np.full(
-                len(c), np.sqrt((1 - q) * (c @ c) / T)
-            ),
+            "Concept i is kept in all those masks, so it adds no variance.": with_own,
         }
         compare(answer(c, q, T), np.sqrt(variance), mistakes, rtol=0.03)

@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+from scipy.integrate import trapezoid
 from scipy.special import expit
 
 from ..._core.validation import Array
@@ -17,23 +18,21 @@ def deletion_area(answer: Answer) -> None:
     def curve(order: Array) -> Array:
         return np.array([f(~np.isin(range(5), order[:m])) for m in range(6)])
 
-    def area(y: Array) -> float:
-        return float((y[:-1] + y[1:]).mean() / 2)
+    def area(order: Array) -> float:
+        return trapezoid(curve(order), dx=1 / 5)
 
     for phi in np.array([[0.5, -3, 2, 1, -1], [1, 0, 1, 0, 2]]):
         order = np.argsort(-phi, kind="stable")
-        y = curve(order)
+        y, reverse = curve(order), area(order[::-1])
         mistakes = {
-            "Delete the highest score first. (Inserting in that order has this area too.)": area(
-                curve(order[::-1])
-            ),
-            "Sort by the signed scores, not their sizes.": area(curve(np.argsort(-abs(phi)))),
-            "Ties go to the lower index.": area(curve(np.argsort(phi, kind="stable")[::-1])),
+            "Delete the highest score first. (Inserting in that order has this area too.)": reverse,
+            "Sort by the signed scores, not their sizes.": area(np.argsort(-abs(phi))),
+            "Ties go to the lower index.": area(np.argsort(phi, kind="stable")[::-1]),
             "The trapezoid rule counts the two ends by half.": y.mean(),
             "That is a left sum. The trapezoid rule takes half of each end.": y[:-1].mean(),
-            "The area is over the fraction of concepts: divide by k.": 5 * area(y),
+            "The area is over the fraction of concepts: divide by k.": 5 * area(order),
         }
-        compare(answer(f, phi), area(y), mistakes)
+        compare(answer(f, phi), area(order), mistakes)
 
 
 def fidelity_after_sigmoid(answer: Answer) -> None:

@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import numpy as np
+from scipy.integrate import trapezoid
 
 from ..checks import Answer, WrongAnswer, compare
 
@@ -13,16 +14,15 @@ def best_deletion(answer: Answer) -> None:
         f = rng.normal(size=2**k) + 2
         paths = np.cumsum([[0, *(2**i for i in order)] for order in permutations(range(k))], axis=1)
         curves = f[paths]
-        areas = (curves[:, :-1] + curves[:, 1:]).mean(axis=1) / 2
+        areas = trapezoid(curves, dx=1 / k)
         lowest = curves[areas.argmin()]
+        envelope = trapezoid(curves.min(axis=0), dx=1 / k)
         mistakes = {
             "That is the largest area. Deletion wants the smallest.": areas.max(),
             "The trapezoid rule counts the two ends by half.": lowest.sum() / k,
             "The area is over the fraction of concepts: divide by k.": k * areas.min(),
             "That is the mean of the k + 1 outputs, not the trapezoid rule.": lowest.mean(),
-            "The lowest sets of each size need not be nested; follow one path.": (
-                (curves.min(axis=0)[:-1] + curves.min(axis=0)[1:]).mean() / 2
-            ),
+            "The lowest sets of each size need not be nested; follow one path.": envelope,
         }
         compare(answer(f), areas.min(), mistakes)
 

@@ -29,13 +29,12 @@ def lasso_optimality(answer: Answer) -> None:
 
 def leak(answer: Answer) -> None:
     Z = np.array([[0, 0.5, -0.1, 0], [-0.8, 0, 0, 0.3], [0, 0, 0, 0.9], [0, 0, 1.4, 0]])
+    by_row = (1 / 6 + 3 / 11) / 4
     mistakes = {
         "Add up the sizes of the coefficients: with their signs they cancel.": 0.2 / 2.2,
         "That is the share within the subspaces; we want the share between them.": 0.9,
         "Weigh each entry by its size instead of counting entries.": 2 / 6,
-        "Take the share of the whole matrix's weight, not the mean of the rows' shares.": (
-            (1 / 6 + 3 / 11) / 4
-        ),
+        "Take the share of the whole matrix's weight, not the mean of the rows' shares.": by_row,
         "Divide by the total, so that the result is a share.": 0.4,
     }
     compare(answer(Z, np.array([0, 0, 1, 1])), 0.1, mistakes)

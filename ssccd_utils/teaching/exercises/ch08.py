@@ -12,13 +12,12 @@ def signed_direction(answer: Answer) -> None:
     mean, covariance = X[members].mean(axis=0), np.cov(X.T)
     gap, (variances, axes) = mean - X.mean(axis=0), np.linalg.eigh(covariance)
     weights, half = np.linalg.solve(covariance, gap), axes / np.sqrt(variances) @ axes.T
+    within = np.linalg.solve(np.cov(X[members].T), gap)
     wrong = {
         "That is the centred mean. Multiply it by the inverse covariance.": gap,
         "That applies to whitened vectors. To score x itself, whiten once more.": half @ gap,
         "Subtract the mean of all cells from the members' mean.": np.linalg.solve(covariance, mean),
-        "Take the covariance of all cells, not of the members.": np.linalg.solve(
-            np.cov(X[members].T), gap
-        ),
+        "Take the covariance of all cells, not of the members.": within,
         "The members must score high, not low.": -weights,
     }
     mistakes = {hint: w / np.linalg.norm(w) for hint, w in wrong.items()}

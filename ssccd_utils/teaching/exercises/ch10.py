@@ -41,12 +41,10 @@ def shared_directions(answer: Answer) -> None:
 def overlap_above_chance(answer: Answer) -> None:
     A, B = _pair()
     total, chance = np.sum(np.cos(ANGLES) ** 2), 4 * 3 / 20
+    mistakes = {
+        "Subtract what random subspaces would share, ab/F, above and below.": total / 3,
+        "The largest possible overlap is the smaller dimension.": (total - chance) / (4 - chance),
+        "Square the cosines.": (np.cos(ANGLES).sum() - chance) / (3 - chance),
+    }
     for pair in ((A, B), (B, A)):
-        mistakes = {
-            "Subtract what random subspaces would share, ab/F, above and below.": total / 3,
-            "The largest possible overlap is the smaller dimension.": (
-                (total - chance) / (4 - chance)
-            ),
-            "Square the cosines.": (np.cos(ANGLES).sum() - chance) / (3 - chance),
-        }
         compare(answer(*pair), (total - chance) / (3 - chance), mistakes)

@@ -1,8 +1,8 @@
 """Checks for chapter 11: class and anti-class."""
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
-from ..._core.validation import Array
 from ..checks import Answer, compare, require
 
 
@@ -13,14 +13,12 @@ def hit_rate(answer: Answer) -> None:
     own, other = rho[present], rho[~present]
     for rate in (0.05, 0.3):
         right = np.mean(own <= np.quantile(other, rate))
+        upper = np.mean(own <= np.quantile(other, 1 - rate))
+        swap = np.mean(other <= np.quantile(own, rate))
         mistakes = {
             "Set the line on the anti-class alone.": np.mean(own <= np.quantile(rho, rate)),
-            "A small proximity is a hit, so take the lower quantile.": (
-                np.mean(own <= np.quantile(other, 1 - rate))
-            ),
-            "The sides are swapped: the anti-class sets the line, and the class is counted.": (
-                np.mean(other <= np.quantile(own, rate))
-            ),
+            "A small proximity is a hit, so take the lower quantile.": upper,
+            "The sides are swapped: the anti-class sets the line, and the class is counted.": swap,
             "That is the share of the class that is missed.": 1 - right,
         }
         # Any convention for quantiles will do, so allow a few pictures either way.
@@ -32,21 +30,16 @@ def rank_auc(answer: Answer) -> None:
     present = rng.random(40) < 0.3
     scores = rng.normal(size=40) + present
     n_class, n_anti = present.sum(), (~present).sum()
-
-    def by_pairs(values: Array) -> float:
-        return float(np.mean(1 + np.sign(values[present, None] - values[~present])) / 2)
-
-    right = by_pairs(scores)
+    right = roc_auc_score(present, scores)
+    rank_sum = right + (n_class + 1) / (2 * n_anti)
     mistakes = {
         "The sides are swapped: a higher score speaks for the class.": 1 - right,
-        "Subtract the ranks that the class has among itself, 1 + 2 + ... + its size.": (
-            right + (n_class + 1) / (2 * n_anti)
-        ),
+        "Subtract the ranks that the class has among itself, 1 + 2 + ... + its size.": rank_sum,
         "Ranks start at 1, not at 0.": right - 1 / n_anti,
     }
     compare(answer(scores, present), right, mistakes)
     for tied in (np.round(scores), np.zeros(40)):
-        halved = np.isclose(float(answer(tied, present)), by_pairs(tied))
+        halved = np.isclose(float(answer(tied, present)), roc_auc_score(present, tied))
         require(halved, "A tie must count one half. Give tied scores their average rank.")
 
 

@@ -10,11 +10,10 @@ from ..checks import Answer, compare
 
 def mask_average_precision(answer: Answer) -> None:
     for p, r, rho in [(0.6, 0.3, 0.05), (0.25, 0.8, 0.1)]:
+        by_p = p * r + (1 - p) * rho
         mistakes = {
             "The part's pixels outside the mask count too: they are found last.": r * p,
-            "The weights are shares of the part's pixels, so they come from the recall.": (
-                p * r + (1 - p) * rho
-            ),
+            "The weights are shares of the part's pixels, so they come from the recall.": by_p,
             "Only the share of the part that the mask misses has precision rho.": r * p + rho,
         }
         compare(answer(p, r, rho), r * p + (1 - r) * rho, mistakes)

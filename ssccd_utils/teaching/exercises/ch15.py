@@ -15,16 +15,16 @@ def erase_concepts(answer: Answer) -> None:
         in_turn = A
         for B in bases:
             in_turn = in_turn - (in_turn - mu) @ B @ B.T
+        right = A - (A - mu) @ P
         summed = A - (A - mu) @ stacked @ stacked.T
         mistakes = {
             "Set the erased part to that of the mean, not to zero.": A - A @ P,
-            "Add the mean back: only the part inside the subspaces changes.": (A - mu)
-            - (A - mu) @ P,
+            "Add the mean back: only the part inside the subspaces changes.": right - mu,
             "Erasing one concept after another puts some of the first back.": in_turn,
             "The bases are not orthogonal to each other, so their projectors do not add.": summed,
             "QR makes up a direction when columns are dependent.": A - (A - mu) @ Q @ Q.T,
         }
-        compare(answer(A, bases, mu), A - (A - mu) @ P, mistakes)
+        compare(answer(A, bases, mu), right, mistakes)
 
 
 def class_accuracies(answer: Answer) -> None:

@@ -30,16 +30,14 @@ def erase_the_pattern(answer: Answer) -> None:
     def without(u: Array) -> Array:
         return A - np.outer(A @ u, u) / (u @ u)
 
+    right, w = without(c), np.linalg.solve(np.cov(A.T), c)
     mistakes = {
-        "That erases the filter, and a new one would find the concept again.": without(
-            np.linalg.solve(np.cov(A.T), c)
-        ),
+        "That erases the filter, and a new one would find the concept again.": without(w),
         "Centre y first, or the direction is mostly the mean activation.": without(A.T @ y),
         "Scale the direction to unit length.": A - np.outer(A @ c, c),
-        "Project the rows as they are, without centring them.": without(c)
-        - without(c).mean(axis=0),
+        "Project the rows as they are, without centring them.": right - right.mean(axis=0),
     }
-    compare(answer(A, y), without(c), mistakes)
+    compare(answer(A, y), right, mistakes)
 
 
 def holm(answer: Answer) -> None:
@@ -49,9 +47,6 @@ def holm(answer: Answer) -> None:
         "Only the smallest is compared with level / K; the bar then eases.": [0, 0, 0, 1, 0],
         "Return the verdicts in the original order.": [1, 1, 0, 0, 0],
     }
-    compare(np.asarray(answer(p_values, 0.05), int), [0, 1, 0, 1, 0], mistakes)
-    compare(
-        np.asarray(answer(np.array([0.09, 0.06, 0.01]), 0.1), int),
-        [0, 0, 1],
-        {"Stop at the first failure: nothing after it passes.": [1, 0, 1]},
-    )
+    compare(answer(p_values, 0.05), [0, 1, 0, 1, 0], mistakes)
+    mistakes = {"Stop at the first failure: nothing after it passes.": [1, 0, 1]}
+    compare(answer(np.array([0.09, 0.06, 0.01]), 0.1), [0, 0, 1], mistakes)

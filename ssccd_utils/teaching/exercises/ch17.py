@@ -44,12 +44,11 @@ def fallible_expert(answer: Answer) -> None:
     for epsilon in (0.1, 0.3):
         likelihood = np.where(said == 1, 1 - epsilon, epsilon)
         there, absent = u * likelihood, (1 - u) * (1 - likelihood)
+        all_yes = u * (1 - epsilon) / (u * (1 - epsilon) + (1 - u) * epsilon)
         mistakes = {
             "That ignores the model. Multiply by the prior u.": likelihood,
             "Divide by the probability of the answer.": there,
             "Those are the odds; turn them into a probability.": there / absent,
-            "A 'no' has probability ε when the concept is there.": (
-                u * (1 - epsilon) / (u * (1 - epsilon) + (1 - u) * epsilon)
-            ),
+            "A 'no' has probability ε when the concept is there.": all_yes,
         }
         compare(answer(u, said, epsilon), there / (there + absent), mistakes)

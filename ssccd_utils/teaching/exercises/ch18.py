@@ -24,12 +24,11 @@ def share_of_mistakes(answer: Answer) -> None:
 def reliability_at_rate(answer: Answer) -> None:
     for old, rate in [(0.8, 0.1), (0.55, 0.7)]:
         right, wrong = old * rate, (1 - old) * (1 - rate)
+        swapped = old * (1 - rate) / (old * (1 - rate) + (1 - old) * rate)
         mistakes = {
             "Divide by the group's new size, right and wrong together.": right,
             "The number of wrong decisions changes too.": right / (right + (1 - old) / 2),
-            "The rate is the share of the predicted class, not of the other.": (
-                old * (1 - rate) / (old * (1 - rate) + (1 - old) * rate)
-            ),
+            "The rate is the share of the predicted class, not of the other.": swapped,
         }
         compare(answer(old, rate), right / (right + wrong), mistakes)
 

@@ -43,12 +43,12 @@ def ring_share(answer: Answer) -> None:
         power = (np.abs(np.fft.fft(M, axis=0)) ** 2).sum(axis=1)
         share = 2 * power[1] / power[1:].sum()
         spectrum = np.linalg.svd(M - M.mean(axis=0), compute_uv=False) ** 2
+        best_plane = spectrum[:2].sum() / spectrum.sum()
         mistakes = {
             "Measure the variance about the mean row.": 2 * power[1] / power.sum(),
             "The cosines and the sines have squared length n/2, not n.": share / 2,
             "Scale the cosines and the sines to unit length.": share * n / 2,
-            "That is PCA's best plane, which ignores the order.": spectrum[:2].sum()
-            / spectrum.sum(),
+            "That is PCA's best plane, which ignores the order.": best_plane,
             "That is the share that the ring leaves unexplained.": 1 - share,
         }
         compare(answer(M), share, mistakes)

@@ -24,15 +24,13 @@ def better_than_before(answer: Answer) -> None:
     for counts in ([3, 6, 1, 2], [5, 2, 2, 0]):  # right both times, gained, lost, wrong both times
         before, after = (np.repeat(row, counts) == 1 for row in ([1, 0, 1, 0], [1, 1, 0, 0]))
         gained, changed = counts[1], counts[1] + counts[2]
+        luck = binom.sf(after.sum() - 1, len(after), 0.5)
+        exactly = binom.pmf(gained, changed, 0.5)
         mistakes = {
             "Include the observed number: at least as many gains.": binom.sf(gained, changed, 0.5),
             "Leave out the verdicts that stayed the same.": binom.sf(gained - 1, len(after), 0.5),
-            "That tests the later round against guessing, and not against the earlier round.": (
-                binom.sf(after.sum() - 1, len(after), 0.5)
-            ),
-            "That is exactly this many gains. Add the larger numbers.": (
-                binom.pmf(gained, changed, 0.5)
-            ),
+            "That tests the later round against guessing, and not against the earlier round.": luck,
+            "That is exactly this many gains. Add the larger numbers.": exactly,
         }
         compare(answer(before, after), binom.sf(gained - 1, changed, 0.5), mistakes)
     compare(answer(np.ones(4, bool), np.ones(4, bool)), 1.0)
