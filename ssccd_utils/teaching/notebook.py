@@ -10,6 +10,7 @@ import torch
 from .. import __version__, display
 from .._core.devices import pick_device
 from .._core.validation import check_choice
+from ..display import output
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ def setup(scale: str = "quick", edition: str | None = None) -> Run:
         )
     run = Run(scale, pick_device())
     display.use_style()
-    display.output.in_book = True
+    output.in_book = True
     where = "Apple's GPU" if run.device.type == "mps" else "the CPU"
     if run.device.type == "cuda":
         torch.backends.cudnn.allow_tf32 = False
