@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from IPython.display import display
@@ -16,13 +15,10 @@ from .._core.files import atomic_write, cache_dir
 from .._core.validation import check_array, check_choice, check_int
 from ..discovery import ConceptMaps, Concepts
 from .concept_figure import as_maps, per_concept
-from .output import as_typed, encode, in_notebook
+from .output import as_typed, encode, in_notebook, rounded
 from .pictures import plot_images
 from .sliders import MAX_FRAMES, slider
 from .tiles import STYLES, concept_tiles
-
-if TYPE_CHECKING:
-    from ipywidgets import VBox
 
 ALT = "Pictures with one concept's region marked"
 
@@ -56,7 +52,7 @@ def explore(
     """
     pages = _Pages(as_maps(concepts, images, features), relevance, per_page, style)
     if in_notebook() and os.environ.get("SSCCD_STATIC") != "1":
-        display(_widget(pages))
+        _show_controls(pages)
         return
     labels = _labels(pages.maps.concepts)[:MAX_FRAMES]
     draw = partial(pages.draw, order="closest first", page=0)
@@ -95,13 +91,13 @@ class _Pages:
         rows = ranked[start : start + self.per_page]
         titles, heading = [f"picture {row}" for row in rows], self.maps.concepts.hint(concept)
         if self.relevance is not None:
-            titles = [f"picture {row}: {self.relevance[row, concept]:.2f}" for row in rows]
-            heading = f"Mean relevance {self.relevance[:, concept].mean():.2f}{heading}"
+            titles = [f"picture {row}: {rounded(self.relevance[row, concept]):.2f}" for row in rows]
+            heading = f"Mean relevance {rounded(self.relevance[:, concept].mean()):.2f}{heading}"
         tiles = concept_tiles(self.maps, concept, rows, self.style)
         return plot_images(tiles, titles, columns=4, row_titles=[heading.strip()])
 
 
-def _widget(pages: _Pages) -> "VBox":
+def _show_controls(pages: _Pages) -> None:
     import ipywidgets as widgets
 
     concepts = pages.maps.concepts
@@ -160,4 +156,4 @@ def _widget(pages: _Pages) -> "VBox":
         widgets.Box(row, layout={"flex_flow": "row wrap"})
         for row in ([concept, order, style, page], names)
     )
-    return widgets.VBox([controls, picture, boxes]).add_class("ssccd-explorer")
+    display(widgets.VBox([controls, picture, boxes]).add_class("ssccd-explorer"))

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import ssccd_utils as su
-from ssccd_utils.display import explorer, sliders
+from ssccd_utils.display import explorer, output, sliders
 
 RNG = np.random.default_rng(0)
 IMAGES = RNG.integers(0, 256, (5, 3, 8, 8), dtype=np.uint8)
@@ -18,7 +18,8 @@ def concepts():
 @pytest.fixture
 def shown(monkeypatch, empty_cache):
     items = []
-    for module in (explorer, sliders):
+    monkeypatch.setattr(sliders, "in_notebook", lambda: True)
+    for module in (explorer, output):
         monkeypatch.setattr(module, "in_notebook", lambda: True)
         monkeypatch.setattr(module, "display", lambda item, **options: items.append(item))
     return items
@@ -85,6 +86,15 @@ def test_pages_follow_the_order_and_the_last_is_full(concepts):
     titles = [axes.get_title().split(":")[0] for axes in figure.axes]
     plt.close(figure)
     assert titles == [f"picture {row}" for row in np.argsort(-RELEVANCE[:, 1])[-2:]]
+
+
+def test_a_relevance_that_rounds_to_zero_has_no_minus_sign(concepts):
+    faint = np.full((5, 2), -1e-4)
+    pages = explorer._Pages(su.ConceptMaps(concepts, IMAGES, FEATURES), faint, 1, "heat")
+    figure = pages.draw(0, "as given", 0)
+    plt.close(figure)
+    assert figure.axes[0].get_title() == "picture 0: 0.00"
+    assert figure.texts[0].get_text().startswith("Mean relevance 0.00")
 
 
 def test_a_static_page_gets_a_frame_for_each_concept(concepts, shown, monkeypatch):

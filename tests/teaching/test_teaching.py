@@ -87,7 +87,8 @@ def test_compare_tells_right_from_wrong(expected, right, wrong):
 
 def test_a_quiz_marks_one_option_and_shows_text_as_typed(monkeypatch):
     shown = []
-    monkeypatch.setattr("IPython.display.display", lambda bundle, raw: shown.append(bundle))
+    monkeypatch.setattr(su.display.output, "in_notebook", lambda: True)
+    monkeypatch.setattr(su.display.output, "display", lambda bundle, raw: shown.append(bundle))
     su.teaching.quiz("Is <b>$1 & $2?", {"<i>no": "a < b", "yes": "because"}, answer=1)
     page = BeautifulSoup(shown[0]["text/html"], "html.parser")
     assert page.p.text == "Is <b>$1 & $2?"
@@ -115,6 +116,16 @@ def test_the_scale_comes_from_the_cell_unless_a_build_sets_it(monkeypatch, capsy
     monkeypatch.setenv("SSCCD_SCALE", "full")
     assert su.teaching.setup("quick").scale == "full"
     assert "full scale" in capsys.readouterr().out
+
+
+def test_text_stays_as_typed_until_a_chapter_is_set_up(monkeypatch, capsys):
+    monkeypatch.setattr(su.display, "use_style", lambda: None)
+    monkeypatch.setattr(su.display.output, "in_book", False)
+    su.display.say("batch -0: -0.00")
+    su.teaching.setup()
+    su.display.say("batch -0: -0.00")
+    before, *_, after = capsys.readouterr().out.splitlines()
+    assert (before, after) == ("batch -0: -0.00", "batch -0: 0.00")
 
 
 @pytest.mark.parametrize(

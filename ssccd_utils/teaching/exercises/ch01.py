@@ -6,29 +6,26 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("nmf-encode")
 def nmf_encode(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     A, V = rng.random((12, 6)) ** 3, rng.random((6, 3)) ** 2 * [1, 2, 0.7]
     free = A @ np.linalg.pinv(V).T
     right = np.array([nnls(V, a)[0] for a in A])
+    separate = A @ V / (V**2).sum(axis=0)
     mistakes = {
         "Some coefficients are negative. Clip at zero in every update.": free,
         "Clipping once is not enough: when one coefficient goes to zero, the others must adjust.": (
             np.maximum(free, 0)
         ),
         "Those are dot products, which ignore that the concepts overlap.": A @ V,
-        "Those are separate projections. Subtract what the other concepts explain first.": (
-            A @ V / (V**2).sum(axis=0)
-        ),
+        "Those are separate projections. Subtract what the other concepts explain first.": separate,
     }
-    compare(answer(A.copy(), V.copy()), right, mistakes, atol=2e-3)
+    compare(answer(A, V), right, mistakes, atol=2e-3)
 
 
-@exercise("matched-cosine")
 def matched_cosine(answer: Answer) -> None:
     def paired(table: Array) -> float:
         return max(table[range(4), list(order)].mean() for order in permutations(range(4)))

@@ -3,13 +3,13 @@
 from itertools import combinations
 
 import numpy as np
+from scipy.integrate import trapezoid
 from scipy.special import expit
 
 from ..._core.validation import Array
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("deletion-area")
 def deletion_area(answer: Answer) -> None:
     def f(kept: Array) -> float:
         kept = np.asarray(kept, float)
@@ -18,26 +18,23 @@ def deletion_area(answer: Answer) -> None:
     def curve(order: Array) -> Array:
         return np.array([f(~np.isin(range(5), order[:m])) for m in range(6)])
 
-    def area(y: Array) -> float:
-        return float((y[:-1] + y[1:]).mean() / 2)
+    def area(order: Array) -> float:
+        return trapezoid(curve(order), dx=1 / 5)
 
     for phi in np.array([[0.5, -3, 2, 1, -1], [1, 0, 1, 0, 2]]):
         order = np.argsort(-phi, kind="stable")
-        y = curve(order)
+        y, reverse = curve(order), area(order[::-1])
         mistakes = {
-            "Delete the highest score first. (Inserting in that order has this area too.)": area(
-                curve(order[::-1])
-            ),
-            "Sort by the signed scores, not their sizes.": area(curve(np.argsort(-abs(phi)))),
-            "Ties go to the lower index.": area(curve(np.argsort(phi, kind="stable")[::-1])),
+            "Delete the highest score first. (Inserting in that order has this area too.)": reverse,
+            "Sort by the signed scores, not their sizes.": area(np.argsort(-abs(phi))),
+            "Ties go to the lower index.": area(np.argsort(phi, kind="stable")[::-1]),
             "The trapezoid rule counts the two ends by half.": y.mean(),
             "That is a left sum. The trapezoid rule takes half of each end.": y[:-1].mean(),
-            "The area is over the fraction of concepts: divide by k.": 5 * area(y),
+            "The area is over the fraction of concepts: divide by k.": 5 * area(order),
         }
-        compare(answer(f, phi.copy()), area(y), mistakes)
+        compare(answer(f, phi), area(order), mistakes)
 
 
-@exercise("fidelity-after-sigmoid")
 def fidelity_after_sigmoid(answer: Answer) -> None:
     c, b = np.array([1.5, -2.0, 2.5, 1.0, 0.3]), -0.7
     for m in (2, 1, 3):
@@ -51,4 +48,4 @@ def fidelity_after_sigmoid(answer: Answer) -> None:
             "The m concepts are the removed ones, not the kept ones.": kept,
             "The bias b belongs inside the sigmoid.": unbiased,
         }
-        compare(answer(c.copy(), b, m), right, mistakes)
+        compare(answer(c, b, m), right, mistakes)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, WrongAnswer, compare, exercise
+from ..checks import Answer, WrongAnswer, compare
 
 
-@exercise("signed-direction")
 def signed_direction(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     X = rng.random((60, 3)) @ rng.random((3, 3)) + 1
@@ -13,20 +12,18 @@ def signed_direction(answer: Answer) -> None:
     mean, covariance = X[members].mean(axis=0), np.cov(X.T)
     gap, (variances, axes) = mean - X.mean(axis=0), np.linalg.eigh(covariance)
     weights, half = np.linalg.solve(covariance, gap), axes / np.sqrt(variances) @ axes.T
+    within = np.linalg.solve(np.cov(X[members].T), gap)
     wrong = {
         "That is the centred mean. Multiply it by the inverse covariance.": gap,
         "That applies to whitened vectors. To score x itself, whiten once more.": half @ gap,
         "Subtract the mean of all cells from the members' mean.": np.linalg.solve(covariance, mean),
-        "Take the covariance of all cells, not of the members.": np.linalg.solve(
-            np.cov(X[members].T), gap
-        ),
+        "Take the covariance of all cells, not of the members.": within,
         "The members must score high, not low.": -weights,
     }
     mistakes = {hint: w / np.linalg.norm(w) for hint, w in wrong.items()}
     compare(answer(X, members), weights / np.linalg.norm(weights), mistakes)
 
 
-@exercise("token-grid")
 def token_grid(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for extra in (1, 0, 7):  # 7 + 9 tokens would also fill a grid of 4 x 4
@@ -46,7 +43,6 @@ def token_grid(answer: Answer) -> None:
         compare(got, grid, mistakes)
 
 
-@exercise("cluster-nesting")
 def cluster_nesting(answer: Answer) -> None:
     coarse = np.array([0, 0, 0, 0, 0, 0, 1, 1, 1, 1, -1, -2])
     fine = np.array([0, 0, 0, 1, 1, 2, 2, 2, 2, 2, -1, -2])

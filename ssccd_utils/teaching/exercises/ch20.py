@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..checks import Answer, compare, exercise
+from ..checks import Answer, compare
 
 
-@exercise("word-vectors")
 def word_vectors(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for lengths in ([6, 3, 4], [4, 7]):
@@ -20,10 +19,9 @@ def word_vectors(answer: Answer) -> None:
             "Only the longest sentence has [SEP] in the last column.": inner[mask[:, 1:-1] == 1],
             "The padding is still there.": inner.reshape(-1, 2),
         }
-        compare(answer(hidden.copy(), mask), np.vstack([row[1:-1] for row in rows]), mistakes)
+        compare(answer(hidden, mask), np.vstack([row[1:-1] for row in rows]), mistakes)
 
 
-@exercise("tangent-strength")
 def tangent_strength(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for logit, count in [(-3.0, 6), (1.5, 5)]:
@@ -38,7 +36,6 @@ def tangent_strength(answer: Answer) -> None:
         compare(answer(logit, gradient, v), strength, mistakes)
 
 
-@exercise("ring-share")
 def ring_share(answer: Answer) -> None:
     rng = np.random.default_rng(0)
     for n in (12, 7):
@@ -46,12 +43,12 @@ def ring_share(answer: Answer) -> None:
         power = (np.abs(np.fft.fft(M, axis=0)) ** 2).sum(axis=1)
         share = 2 * power[1] / power[1:].sum()
         spectrum = np.linalg.svd(M - M.mean(axis=0), compute_uv=False) ** 2
+        best_plane = spectrum[:2].sum() / spectrum.sum()
         mistakes = {
             "Measure the variance about the mean row.": 2 * power[1] / power.sum(),
             "The cosines and the sines have squared length n/2, not n.": share / 2,
             "Scale the cosines and the sines to unit length.": share * n / 2,
-            "That is PCA's best plane, which ignores the order.": spectrum[:2].sum()
-            / spectrum.sum(),
+            "That is PCA's best plane, which ignores the order.": best_plane,
             "That is the share that the ring leaves unexplained.": 1 - share,
         }
         compare(answer(M), share, mistakes)
