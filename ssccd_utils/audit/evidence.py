@@ -82,7 +82,7 @@ def _another_seed(bench: Bench, plan: Plan) -> Array:
     if "random_state" in method.get_params():
         method.set_params(random_state=draw_seed(bench.rng))
     count = len(result.discovery_images)
-    if method._needs_pictures:
+    if method.segmented_:
         method.discover(network, result.discovery_images)
         return method.locate(network, result.maps.images).masks()
     # Two splits of the same pictures have two thirds of their discovery pictures in common.

@@ -18,18 +18,21 @@ def on_model(result: Findings, network: Network) -> list[str]:
     cut = "each picture resized and cropped as its makers publish" if feed.transform else cut
     fed = {"transform": "what the given transform makes", "tensors": "the data set's own tensors"}
     seen = fed.get(feed.origin, f"{cut}, normalised with mean {feed.mean} and std {feed.std}")
-    return [
+    model = (
         f"Model: {network.name}, read at the layer {network.layer}, which divides a picture into "
         f"{result.masks.shape[1]} × {result.masks.shape[2]} cells. At {height} × {width} pixels, "
         f"it sees {seen}."
-        + " Its logits are read before its last softmax or sigmoid."
-        * bool(network._scores().before),
+    )
+    if network._scores().before:
+        model += " Its logits are read before its last softmax or sigmoid."
+    relevance = (
         "Relevance: how far a class's score falls when a concept's "
         f"{'cells' if result.in_features else 'pixels'} are replaced by those of "
         f"{'the average over all classes' if len(result.classes) > 1 else 'a plain grey picture'}."
-        + " Pixels are used because part of the model bypasses the layer."
-        * (not result.in_features),
-    ]
+    )
+    if not result.in_features:
+        relevance += " Pixels are used because part of the model bypasses the layer."
+    return [model, relevance]
 
 
 def on_pictures(result: Findings, total: int | None, drawn: Drawn, count: int) -> list[str]:
@@ -37,8 +40,10 @@ def on_pictures(result: Findings, total: int | None, drawn: Drawn, count: int) -
     read, text = len(drawn.rows), f"Pictures: {count}"
     if total is None or total > read + drawn.skipped:
         text += f", a sample of {total:,}" if total else ", from the start of a longer stream"
-    text += f". Unreadable, and skipped: {drawn.skipped}" * (drawn.skipped > 0)
-    text += f". Copies of another picture, and left out: {read - count}" * (read > count)
+    if drawn.skipped:
+        text += f". Unreadable, and skipped: {drawn.skipped}"
+    if read > count:
+        text += f". Copies of another picture, and left out: {read - count}"
     source = "their labels" if result.labelled else "the predictions of the model"
     return [f"{text}. Classes: {len(result.classes)}, from {source}."]
 

@@ -152,14 +152,14 @@ def explain(
     if fitted is not None and fitted.found_in_ is not None:
         barred = holdout.served_before(features, fitted.found_in_)
     seen, unseen = holdout.split(classes, shows, barred, least, rng)
-    examined = np.unique(classes[unseen])
+    examined, identity = np.unique(classes[unseen]), network.identity()
     concepts = _method(method, n_concepts, len(examined), rng)
-    if fitted is None and concepts._needs_pictures:
+    if fitted is None and concepts.segmented_:
         concepts.discover(network, images[seen])
     elif fitted is None:  # the features are at hand
         known = classes[seen] if len(examined) > 1 else None
-        concepts.fit(features[seen], known)._saved_network = network.identity()
-    if concepts._needs_pictures:
+        concepts.fit(features[seen], known)._saved_network = identity
+    if concepts.segmented_:
         maps = concepts.locate(network, images[unseen], transfer=True)
     else:
         maps = ConceptMaps(concepts, images[unseen], features[unseen], network)
@@ -168,7 +168,6 @@ def explain(
     del features
 
     rows, short = drawn.rows[kept][unseen].tolist(), catalogue.short
-    identity = network.identity()
     result = Explanation(
         model_name=network.name,
         maps=maps,

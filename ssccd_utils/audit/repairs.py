@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from .._core.validation import Array, RandomState, as_rng, check_choice, to_tensor
 from ..networks import Network
 from .explanation import Explanation
-from .verdicts import Judge, painted_out, transplants, verdict
+from .findings import Findings
+from .verdicts import Graft, Judge, painted_out, verdict
 from .weights import Erasure, LastLayer
 
 TRANSPLANTS = 64
@@ -77,9 +78,10 @@ def repair(
     """Return a new model on which a concept has lost its pull. The original is left alone.
 
     The concept is pasted from the discovery pictures of the classes that have it into those of the
-    others. The direction in which that shifts the last linear layer's input is projected out of
-    that layer, and the layer is refitted to the labels. The sham repair does the same with the
-    shifts turned at random. Both are judged on held-out pictures: read the result's `verdict`.
+    others, around what their own classes rest on. The direction in which that shifts the last
+    linear layer's input is projected out of that layer, and the layer is refitted to the labels.
+    The sham repair does the same with the shifts turned at random. Both are judged on held-out
+    pictures: read the result's `verdict`.
 
     The test uses the concept's own masks, so it misses whatever those miss. Where you can, also
     try the new model on real pictures in which the concept and the class disagree.
@@ -110,12 +112,12 @@ def repair(
     areas = np.array([masks[result.labels == c].mean() for c in result.classes])
     much = (areas >= 0.5 * areas.max()) & (areas > 1.5 * areas.min()) | (areas == areas.max())
     much[areas.argmin()] = False
-    owners = np.compress(much, result.classes).tolist()
-    test = Judge(result, network, masks, owners, rng)
+    graft = Graft(result, network, chosen, np.compress(much, result.classes).tolist())
+    test = Judge(graft, rng)
 
     if how != "erase":
         last = LastLayer(network)
-        changes = _refits(result, last, chosen, owners, how == "inpaint", rng)
+        changes = _refits(graft, last, how == "inpaint", rng)
         (weight, bias), inputs = last.parameters(), list(map(last.inputs, test.pictures))
         layers = [(weight, bias), *((weight + step, bias + shift) for step, shift in changes)]
         logits = [[x @ W.numpy().T + b.numpy() for x in inputs] for W, b in layers]
@@ -127,34 +129,29 @@ def repair(
     new, sham = (erasure.fold(network, result.discovery_images[0]) for erasure in erasures)
     if new._scores().linear is not None:
         last = LastLayer(new.edited(erasures[0]))  # whose inputs leave nothing to relearn
-        new = LastLayer(new).changed(*_refits(result, last, chosen, owners, False, rng)[0])
+        new = LastLayer(new).changed(*_refits(graft, last, False, rng)[0])
     logits = [[own.logits(x, cache=False) for x in test.pictures] for own in (network, new, sham)]
     return Repaired(new.model, new.edited(erasures[0]), list(map(test.measure, logits)), result)
 
 
 def _refits(
-    result: Explanation,
-    last: LastLayer,
-    chosen: list[int],
-    owners: list[int],
-    inpaint: bool,
-    rng: np.random.Generator,
+    graft: Graft, last: LastLayer, inpaint: bool, rng: np.random.Generator
 ) -> list[tuple[Tensor, Tensor]]:
     """The changes to the last layer's weight and bias, for the repair and for its sham."""
-    network, known = result._unchanged_network(), np.isin(result.discovery_labels, result.classes)
+    result, network = graft.result, graft.network
+    known = np.isin(result.discovery_labels, result.classes)
     images, labels = result.discovery_images[known], result.discovery_labels[known]
-    masks, own = np.zeros((len(images), *result.masks.shape[1:3]), bool), np.isin(labels, owners)
-    found = result.concepts.locate(network, images[own], transfer=True)
-    masks[own] = found.masks()[..., chosen].any(axis=-1)
-    pasted, takers, givers = transplants(network, images, labels, masks, owners, TRANSPLANTS, rng)
+    masks = result.concepts.locate(network, images, transfer=True).masks()
+    pasted, takers, givers = graft.paste(images, labels, masks, TRANSPLANTS, rng)
     inputs = last.inputs(images)
     shifts = last.inputs(pasted) - inputs[takers]
     directions = np.array([shifts[givers == c].mean(axis=0) for c in np.unique(givers)])
     turn = rng.standard_normal((inputs.shape[1],) * 2, np.float32) / inputs.shape[1] ** 0.5
     sham = _refit(result, last, inputs, labels, shifts @ turn, directions @ turn)
     if inpaint:
-        rows = np.flatnonzero(masks.any(axis=(1, 2)))
-        without = last.inputs(painted_out(network, images[rows], masks[rows]))
+        places = graft.places(masks, labels)
+        rows = np.flatnonzero(places.any(axis=(1, 2)))
+        without = last.inputs(painted_out(network, images[rows], places[rows]))
         shifts = np.r_[shifts, inputs[rows] - without]
         inputs, labels = np.r_[inputs, without], np.r_[labels, labels[rows]]
     return [_refit(result, last, inputs, labels, shifts, directions), sham]
@@ -162,7 +159,7 @@ def _refits(
 
 @torch.inference_mode(False)
 def _refit(
-    result: Explanation,
+    result: Findings,
     last: LastLayer,
     inputs: Array,
     labels: Array,

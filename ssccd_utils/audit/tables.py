@@ -31,15 +31,13 @@ def by_concept(result: Findings, evidence: Evidence) -> "pandas.DataFrame":
                     "coverage": result.coverage[row, k],
                     "presence": result.presence[row, k],
                     "pull": trial.pull if trial else np.nan,
-                    "second opinion": np.nan
-                    if not trial or trial.opinion is None
-                    else trial.opinion,
+                    "second opinion": trial.opinion if trial else None,
                     "suspect": bool(trial and trial.alarm),
                     "unsure": bool(trial and trial.alarm and not trial.sure),
                     "flag": result.flags.get(k, ""),
                 }
             )
-    return pandas.DataFrame(rows)
+    return pandas.DataFrame(rows).astype({"second opinion": float})
 
 
 def write_csv(table: "pandas.DataFrame", path: PathLike) -> None:

@@ -1,6 +1,7 @@
 """The test of a repair, on pictures and transplants that it was not fitted to."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,30 +12,47 @@ from .trials import donors, in_turn, paint, regions
 
 LEFT, LOSS = 0.25, 0.02  # of the pull and of the accuracy: what a repair may leave, and lose
 FRESH, WIDE = 40, 0.01  # transplants for the test; and the level at which a painted hole ends
+SPARED = 3  # concepts of the receiving picture's class
 
 
-def transplants(
-    network: Network,
-    images: Array,
-    labels: Array,
-    masks: Array,
-    owners: list[int],
-    count: int,
-    rng: np.random.Generator,
-) -> tuple[Array, Array, Array]:
-    """Paste the `masks` (N, h, w) of the classes `owners` into pictures of other classes.
+@dataclass
+class Graft:
+    """The concepts that are `chosen` for repair, and the classes that have much of them."""
 
-    Returns the new pictures, the rows that received them, and the classes that gave.
-    """
-    order, own = in_turn(labels, rng), np.isin(labels, owners)
-    givers = donors(masks, order[own[order]])
-    if not len(givers):
-        raise ValueError("The concept is active in too few pictures to learn a repair from.")
-    takers = order[~own[order]]
-    count = min(count, len(givers) * len(takers))
-    givers, takers = rng.permutation(np.resize(givers, count)), np.resize(takers, count)
-    pixels = regions(masks[givers], network.shape)
-    return paint(network, images[takers], pixels, images[givers]), takers, labels[givers]
+    result: Findings
+    network: Network
+    chosen: list[int]
+    owners: list[int]
+
+    def places(self, masks: Array, labels: Array) -> Array:
+        """Where the owners' pictures show the concepts, (N, h, w), given all masks (N, h, w, K)."""
+        return masks[..., self.chosen].any(axis=-1) & np.isin(labels, self.owners)[:, None, None]
+
+    def paste(
+        self, images: Array, labels: Array, masks: Array, count: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array]:
+        """Paste the concepts from the owners' pictures into those of other classes.
+
+        Returns the new pictures, the rows that received them, and the classes that gave. What a
+        picture's own class rests on is not covered: its loss would pass for a pull, and a repair
+        that cancelled it would turn the concept against its class.
+        """
+        order, own = in_turn(labels, rng), np.isin(labels, self.owners)
+        places, shape = self.places(masks, labels), self.network.shape
+        givers, takers = donors(places, order[own[order]]), order[~own[order]]
+        if not len(givers):
+            raise ValueError("The concept is active in too few pictures to learn a repair from.")
+        count = min(count, len(givers) * len(takers))
+        givers, takers = rng.permutation(np.resize(givers, count)), np.resize(takers, count)
+        spared = np.array([masks[n][..., self._reasons(labels[n])].any(axis=-1) for n in takers])
+        pixels = regions(places[givers], shape) & ~regions(spared, shape, 0.5)
+        return paint(self.network, images[takers], pixels, images[givers]), takers, labels[givers]
+
+    def _reasons(self, c: int) -> list[int]:
+        """The first of the other concepts that clearly speak for a class."""
+        lowest = self.result.intervals[self.result.classes.index(c), :, 0]
+        ranking = self.result.ranking(int(c), warn=False)
+        return [k for k in ranking if lowest[k] > 0 and k not in self.chosen][:SPARED]
 
 
 def painted_out(network: Network, images: Array, masks: Array) -> Array:
@@ -45,19 +63,13 @@ def painted_out(network: Network, images: Array, masks: Array) -> Array:
 class Judge:
     """The held-out pictures: as they are, with the concept pasted in, and with it painted out."""
 
-    def __init__(
-        self,
-        result: Findings,
-        network: Network,
-        masks: Array,
-        owners: list[int],
-        rng: np.random.Generator,
-    ) -> None:
-        self.result, images = result, result.maps.images
-        given = transplants(network, images, result.labels, masks, owners, FRESH, rng)
-        pasted, self.takers, self.givers = given
-        self.present = np.flatnonzero(masks.any(axis=(1, 2)) & np.isin(result.labels, owners))
-        without = painted_out(network, images[self.present], masks[self.present])
+    def __init__(self, graft: Graft, rng: np.random.Generator) -> None:
+        self.result = result = graft.result
+        images, labels = result.maps.images, result.labels
+        pasted, self.takers, self.givers = graft.paste(images, labels, result.masks, FRESH, rng)
+        places = graft.places(result.masks, labels)
+        self.present = np.flatnonzero(places.any(axis=(1, 2)))
+        without = painted_out(graft.network, images[self.present], places[self.present])
         self.pictures = [images, pasted, without]
 
     def measure(self, logits: list[Array]) -> tuple[dict[str, float], dict[str, float]]:

@@ -114,10 +114,6 @@ class Fitted(BaseEstimator, ABC):
         self._check_fitted()
         return self.thresholds_
 
-    @property
-    def _needs_pictures(self) -> bool:
-        return self.segmented_
-
     def _graded(self, vectors: Array) -> Array:
         """Map checked vectors (n, F) to the graded scores (n, K) that the masks follow."""
         return self._scores(vectors)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._core.devices import Device
 from .._core.validation import Array, as_rng, check_int, to_numpy
-from .products import Matrix, multiply, place, product, row_lengths
+from ..subspaces.products import Matrix, multiply, place, product, row_lengths
 from .recurring import MAX_CONCEPTS, RecurringParts, centred_cosines
 
 SAMPLE, DIMENSIONS, SHRINK = 6000, 192, 0.1  # of the covariance

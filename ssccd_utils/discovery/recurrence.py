@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 
 from .._core.devices import Device
 from .._core.validation import Array, to_numpy, to_tensor
-from .products import multiply, place, product
+from ..subspaces.products import multiply, place, product
 
 N_AXES = 128
 N_MATCHES = 15

@@ -8,9 +8,9 @@ from sklearn.preprocessing import normalize
 
 from .._core.devices import Device
 from .._core.validation import Array, RandomState, as_rng, check_int
+from ..subspaces.products import place, product, row_lengths
 from . import recurrence
 from .base import Concepts
-from .products import place, product, row_lengths
 from .sampling import distinct_rows
 
 MAX_CONCEPTS = 100

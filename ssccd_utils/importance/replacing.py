@@ -45,7 +45,7 @@ class Replacer:
         if features is None:
             model, scores = network._runner.refresh(), network._scores()
             self.own = network._runner.inputs(image[None])[0]
-            self.run = lambda batch: scores.run(model, network._runner.arrange(batch).clone())
+            self.run = lambda batch: scores.run(model, batch.contiguous().clone())
         else:
             self.own, self.run = to_tensor(features, network.device), head or network.head(image)
 

@@ -199,9 +199,8 @@ class Feed:
         mean, std, luma = (pixels.new_tensor(v).view(3, 1, 1) for v in (self.mean, self.std, LUMA))
         if self.shape[0] == 1:
             pixels, mean, std = (pixels * luma).sum(1, keepdim=True), mean.mean(), std.mean()
-        inputs = ((pixels - mean) / std)[
-            :, self._order(self.shape[0], pixels.shape[1])
-        ].contiguous()
+        order = self._order(self.shape[0], pixels.shape[1])
+        inputs = ((pixels - mean) / std)[:, order].contiguous()
         return inputs if self.dtype.is_floating_point else inputs.round().to(self.dtype)
 
     def pixels(self, inputs: Tensor) -> Tensor:

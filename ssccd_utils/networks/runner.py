@@ -133,10 +133,6 @@ class Runner:
         """The model's input for pictures as it sees them."""
         return self.feed.inputs(images, self.device)
 
-    def arrange(self, inputs: Tensor) -> Tensor:
-        """Lay out a batch of inputs in memory as any model can take them."""
-        return inputs.contiguous()
-
     def probe(self) -> Tensor:
         """The inputs for two made-up pictures: a flat one, and noise."""
         shape = (2, 3, *self.feed.shape[1:])

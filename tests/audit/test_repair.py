@@ -5,7 +5,7 @@ from audit.orchard import STAMP, Colours, Orchard, cut, orchard
 from torch import nn
 
 import ssccd_utils as su
-from ssccd_utils.audit.verdicts import Judge, verdict
+from ssccd_utils.audit.verdicts import Graft, Judge, verdict
 from ssccd_utils.audit.weights import Erasure
 
 HOWS = ["transplant", "inpaint", "erase"]
@@ -110,9 +110,20 @@ def test_a_repair_that_takes_a_classs_only_reason_says_that_it_failed(exact):
     }
 
 
+def test_a_transplant_leaves_the_receiving_pictures_own_evidence_in_place(exact):
+    graft, images = Graft(exact, exact.network, [STAMP], [2]), exact.maps.images
+    rng = np.random.default_rng(0)
+    pasted, takers, _ = graft.paste(images, exact.labels, exact.masks, 90, rng)
+    own = np.arange(len(takers)), exact.labels[takers]
+    before, after = exact.logits[takers][own], exact.network.logits(pasted)[own]
+    assert (after > 0.8 * before).all()
+    stamped = exact.network.features(pasted)[..., STAMP].sum(axis=(1, 2)) > 3
+    assert 0.7 < stamped.mean() < 1  # one in nine falls on the fruit, and is left out
+
+
 def test_shrinking_every_margin_is_no_repair(exact):
-    masks, network = exact.masks[..., STAMP], exact.network
-    test = Judge(exact, network, masks, [2], np.random.default_rng(0))
+    network = exact.network
+    test = Judge(Graft(exact, network, [STAMP], [2]), np.random.default_rng(0))
     logits = [network.logits(pictures) for pictures in test.pictures]
     before, after = (test.measure([scale * own for own in logits])[0] for scale in (1, 0.1))
     assert after["effect"] == pytest.approx(0.1 * before["effect"])
