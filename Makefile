@@ -16,7 +16,8 @@ book: $(READY) ## Run the notebooks and write _build/html. Takes SCALE=full, PAG
 	    $(BIN)/jupyter-book build . -W -n --keep-going --all
 
 test: $(READY) ## Run the tests that need neither a browser nor a new environment
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist loadfile \
+	    --no-loadscope-reorder
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile

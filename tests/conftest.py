@@ -21,6 +21,11 @@ os.environ.update(
 )
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the longest test, so that the other cores do not wait for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_gpu_memory.py")
+
+
 def pytest_unconfigure():
     _FOLDER.cleanup()
 

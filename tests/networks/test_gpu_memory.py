@@ -14,7 +14,8 @@ def explain(images, device):
     )
     concepts = su.SSCCD(5, device=device, random_state=0).fit(network.features(images))
     # Pictures are explained one at a time and steps in batches, so more of either add no memory.
-    settings = {"reference": images, "n_steps": 8, "n_imputations": 8, "random_state": 0}
+    # The reference's features take the same batches as those above.
+    settings = {"reference": images[:8], "n_steps": 8, "n_imputations": 8, "random_state": 0}
     relevance = [
         su.concept_relevance(network, concepts, images[:2], 0, method, space, **settings)
         for method in ("integrated_gradients", "preddiff")
