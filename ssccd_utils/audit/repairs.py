@@ -35,7 +35,8 @@ class Repaired(nn.Module):
     before, after, control : dict
         For the original, the new model and a sham repair, on the held-out pictures. "pull" is the
         rise of the class's score when the concept is pasted into pictures of other classes, as a
-        share of the gap between the class and the rest. "worst group" is the lowest accuracy of
+        share of the gap between the class and the rest. The class is the one that has most of the
+        concept, unless another that shows it gains more. "worst group" is the lowest accuracy of
         any class: as it is, with the concept pasted in, or with it painted out. "effect" is the
         fall of the score, in logits, when it is painted out, and "accuracy_without" the accuracy
         then.

@@ -8,9 +8,9 @@ from scipy.optimize import linear_sum_assignment
 from .._core.progress import progress
 from .._core.validation import Array
 from .findings import Trial
-from .trials import Bench, donors, paint, regions
+from .trials import LEAST_ELSEWHERE, Bench, donors, paint, regions, sharing
 
-LEAST_PULL, LEAST_ELSEWHERE = 0.05, 0.1  # toward the class that gave the concept, and another
+LEAST_PULL = 0.05
 PART = 0.37  # a concept that lies this far on the object is a part of it
 OBJECT = 0.6  # a cell that does is neither taken from a picture nor covered in one
 FIRST, ALL = 6, 12  # transplants to see whether a concept pulls at all, and to measure it
@@ -25,8 +25,8 @@ def transplant_concepts(bench: Bench, again: Callable[[], Array]) -> list[Trial]
     result, pairs, trials = bench.result, _pairs(bench), []
     tried = set(pairs)
     for c, k in progress(pairs, "Transplanting the concepts"):
-        shown = np.bincount(bench.labels, result.masks[..., k].any(axis=(1, 2)))
-        sharers = [other for other in bench.gaps if shown[other] >= 2 and (other, k) not in tried]
+        shown = sharing(bench.labels, result.masks[..., k])
+        sharers = [other for other in shown if other in bench.gaps and (other, k) not in tried]
         for trial in _try(bench, c, result.masks[..., k], sharers):
             trial.concept = k
             trials.append(trial)

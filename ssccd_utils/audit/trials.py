@@ -13,6 +13,7 @@ from .findings import FEW, Findings, Trial, contrast
 from .opinion import Opinion
 
 LEAST_RISE = 0.1  # logits; less than this is no finding, however small the model's margins are
+LEAST_ELSEWHERE = 0.1  # the pull that counts toward a class other than the one that gave
 EDGE = 0.3  # a mask is widened a little, since its cells leave out the rim of what they mark
 
 
@@ -42,6 +43,11 @@ def donors(masks: Array, rows: Array) -> Array:
     """Those of the pictures `rows` that have at least half their mean amount of a concept."""
     areas = masks[rows].sum(axis=(1, 2))
     return rows[areas >= max(1, 0.5 * areas.mean())]
+
+
+def sharing(labels: Array, masks: Array) -> list[int]:
+    """The classes that show a concept, given by its masks (N, h, w), in two pictures or more."""
+    return np.flatnonzero(np.bincount(labels, masks.any(axis=(1, 2))) >= 2).tolist()
 
 
 class Bench:

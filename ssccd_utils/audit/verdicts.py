@@ -1,6 +1,5 @@
 """The test of a repair, on pictures and transplants that it was not fitted to."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from .._core.validation import Array, to_tensor
 from ..networks import Network
 from .findings import Findings, contrast
-from .trials import donors, in_turn, paint, regions
+from .trials import LEAST_ELSEWHERE, donors, in_turn, paint, regions, sharing
 
 LEFT, LOSS = 0.25, 0.02  # of the pull and of the accuracy: what a repair may leave, and lose
 FRESH, WIDE = 40, 0.01  # transplants for the test; and the level at which a painted hole ends
@@ -66,28 +65,43 @@ class Judge:
     def __init__(self, graft: Graft, rng: np.random.Generator) -> None:
         self.result = result = graft.result
         images, labels = result.maps.images, result.labels
-        pasted, self.takers, self.givers = graft.paste(images, labels, result.masks, FRESH, rng)
+        pasted, self.takers, self.toward = graft.paste(images, labels, result.masks, FRESH, rng)
         places = graft.places(result.masks, labels)
         self.present = np.flatnonzero(places.any(axis=(1, 2)))
         without = painted_out(graft.network, images[self.present], places[self.present])
         self.pictures = [images, pasted, without]
 
+        # As for a suspect, a class with less of the concept may gain more than those that gave.
+        after = result.outputs.widen(to_tensor(graft.network.logits(pasted, cache=False))).numpy()
+        best = max(self._pull(result.logits, after, self.toward), LEAST_ELSEWHERE)
+        for c in sharing(labels, np.asarray(result.masks[..., graft.chosen].any(axis=-1))):
+            toward = np.full_like(self.toward, c)
+            if c in graft.owners or np.all(labels[self.takers] == c):
+                continue
+            if (pull := self._pull(result.logits, after, toward)) > best:
+                best, self.toward = pull, toward
+
+    def _pull(self, whole: Array, pasted: Array, toward: Array) -> float:
+        """The mean pull of the transplants, each toward its class, from a model's logits."""
+        labels, classes = self.result.labels, self.result.classes
+        before, after = contrast(whole[:, classes]), contrast(pasted[:, classes])
+        pulls = []
+        for n, (row, c) in enumerate(zip(self.takers, toward, strict=True)):
+            scores = before[:, classes.index(c)]
+            gap = max(scores[labels == c].mean() - scores[labels != c].mean(), 1e-6)
+            if labels[row] != c:
+                pulls.append((after[n, classes.index(c)] - scores[row]) / gap)
+        return float(np.mean(pulls))
+
     def measure(self, logits: list[Array]) -> tuple[dict[str, float], dict[str, float]]:
         """A model's measures and its accuracy by class, from its logits for `pictures`."""
         result, labels = self.result, self.result.labels
         wide = [result.outputs.widen(to_tensor(own)).numpy() for own in logits]
-        whole, pasted, without = (contrast(own[:, result.classes]) for own in wide)
         truths = labels, labels[self.takers], labels[self.present]
         right = [own.argmax(axis=1) == truth for own, truth in zip(wide, truths, strict=True)]
-        column: Callable[[Array], Array] = np.array(result.classes).searchsorted
-        gaps = np.array(
-            [
-                own[labels == c].mean() - own[labels != c].mean()
-                for c, own in zip(result.classes, whole.T, strict=True)
-            ]
-        )
-        rises = (pasted - whole[self.takers])[np.arange(len(pasted)), column(self.givers)]
-        falls = (whole[self.present] - without)[np.arange(len(without)), column(truths[2])]
+        whole, _, without = (contrast(own[:, result.classes]) for own in wide)
+        columns = np.searchsorted(result.classes, truths[2])
+        falls = (whole[self.present] - without)[np.arange(len(without)), columns]
         groups = [
             {c: float(hits[truth == c].mean()) for c in np.unique(truth).tolist()}
             for hits, truth in zip(right, truths, strict=True)
@@ -95,7 +109,7 @@ class Judge:
         either = right[0].copy()
         either[self.present] = right[2]
         measures = {
-            "pull": np.mean(rises / gaps[column(self.givers)].clip(1e-6)),
+            "pull": self._pull(wide[0], wide[1], self.toward),
             "accuracy": right[0].mean(),
             "worst group": min(min(group.values()) for group in groups),
             "effect": falls.mean(),

@@ -90,6 +90,8 @@ def test_a_stamp_of_one_class_is_a_suspect_of_another_that_gains_more_from_it(tm
     assert trial.pull == pytest.approx(0.2 * added[added > 1].mean() / gap, rel=0.1)
     assert trial.source == 2 and trial.sure and result.labels[trial.row] == 0
     assert "cut from pictures of plum" in text(result, tmp_path)
+    repaired = su.repair(result, STAMP)
+    assert repaired.before["pull"] == pytest.approx(trial.pull, rel=0.3) and not repaired.failed
 
 
 def test_a_stamp_is_a_suspect_though_removing_it_costs_nothing():
