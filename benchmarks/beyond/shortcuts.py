@@ -1,10 +1,10 @@
 """The audit's scorecard: which shortcuts it finds, what it suspects wrongly, and what repair does.
 
-    python -m benchmarks.beyond.shortcuts    # about two hours on one core; it resumes
+    python -m benchmarks.beyond.shortcuts    # about two and a half hours on one core; it resumes
 
 For each model of `_cases.py` and each seed, a last layer is trained on some pictures, and `explain`
 gets the model and other pictures, with no settings. The audit's rules were set on the "tuning" half
-of the models, with other seeds. The truth comes from drawing each shortcut into a third set:
+of the models. The truth comes from drawing each shortcut into a third set:
 
 - The model *uses* a shortcut if drawing it raises its class's score by half a logit or more.
 - A concept *is* the shortcut if it covers the drawn pixels three times as much as it covered that
