@@ -43,14 +43,15 @@ class Graft:
             raise ValueError("The concept is active in too few pictures to learn a repair from.")
         count = min(count, len(givers) * len(takers))
         givers, takers = rng.permutation(np.resize(givers, count)), np.resize(takers, count)
-        spared = np.array([masks[n][..., self._reasons(labels[n])].any(axis=-1) for n in takers])
+        reasons = {c: self._reasons(c) for c in np.unique(labels[takers]).tolist()}
+        spared = np.array([masks[n][..., reasons[labels[n]]].any(axis=-1) for n in takers])
         pixels = regions(places[givers], shape) & ~regions(spared, shape, 0.5)
         return paint(self.network, images[takers], pixels, images[givers]), takers, labels[givers]
 
     def _reasons(self, c: int) -> list[int]:
         """The first of the other concepts that clearly speak for a class."""
         lowest = self.result.intervals[self.result.classes.index(c), :, 0]
-        ranking = self.result.ranking(int(c), warn=False)
+        ranking = self.result.ranking(c, warn=False)
         return [k for k in ranking if lowest[k] > 0 and k not in self.chosen][:SPARED]
 
 
