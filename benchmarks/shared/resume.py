@@ -70,13 +70,14 @@ def part(
     inputs: object,
     compute: Callable[[], Mapping[str, ArrayLike]],
     folder: Path | None = None,
+    script: str | None = None,
 ) -> dict[str, Array]:
     """Return the arrays that `compute` gives, from disk if an earlier run stored them.
 
     `inputs` must hold all that the result depends on, other than the code in the package and in
     benchmarks/: arrays, numbers, strings, networks and unfitted methods, nested at will.
     """
-    path = part_path(kind, inputs, folder)
+    path = part_path(kind, inputs, folder, script)
     with contextlib.suppress(OSError, ValueError):  # missing or damaged
         return read_arrays(path)
     write_arrays(path, compute())

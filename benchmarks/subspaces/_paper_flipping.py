@@ -82,7 +82,7 @@ def by_subspaces(study, group, kind):
 def by_segments(study, group):
     """The same for ACE. Its concepts that pass TCAV's test are flipped, and its best five shown."""
     network, known = study.network("ResNet50"), {}
-    quick = QuickNetwork(*setting.NETWORKS["ResNet50"], study.bfloat16)
+    quick = QuickNetwork(*setting.NETWORKS["ResNet50"])
     found = [
         KeptACE(known, random_state=seed).discover(quick, group.images[train[:N_ACE]])
         for seed, (train, _) in group.splits.items()
@@ -225,12 +225,14 @@ def run(study):
         for group in groups:
             inputs = network, group.images, group.target, method, rivals, len(study.seeds)
             compute = functools.partial(one_class, study, group, method, rivals)
-            found.append(part("paper-flips", (inputs, method == "ACE" and study.bfloat16), compute))
+            found.append(part("paper-flips", inputs, compute))
             print(method, group.name, flush=True)
         steps = max(own["states"].shape[2] for own in found)
         padded = [own["states"].take(range(steps), axis=2, mode="clip") for own in found]
         by_seed = np.reshape(padded, (len(groups), len(study.seeds), -1, *padded[0].shape[1:]))
         curves[method] = resampled(by_seed.mean(axis=2))
+        if method == METHODS[0]:  # so that further methods can be paired with it
+            results["SSCCD by class and seed"] = by_seed.mean(axis=2).reshape(len(groups), -1)
         counts[method] = np.quantile([own["concepts"] for own in found], [0, 0.5, 1])
         for measure in ("purity", "present"):
             draws = {

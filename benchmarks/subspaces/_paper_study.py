@@ -65,8 +65,8 @@ def caltech(name):
 class Study:
     """Reads each set of pictures once, runs each network on it once, and keeps what is fitted."""
 
-    def __init__(self, seeds, imagenet=None, figures=None, bfloat16=False):
-        self.seeds, self.figures, self.bfloat16 = seeds, figures, bfloat16
+    def __init__(self, seeds, imagenet=None, figures=None):
+        self.seeds, self.figures = seeds, figures
         self.imagenet = imagenet and su.data.photographs(imagenet)
         self._networks, self._pictures = {}, {}
 

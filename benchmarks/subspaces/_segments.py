@@ -1,6 +1,7 @@
 """ACE made quick enough for ten seeds: it shows a hundred segments a picture to the network."""
 
 import copy
+import functools
 
 import numpy as np
 import torch
@@ -8,31 +9,29 @@ from torch.fx.experimental.optimization import fuse
 from torchvision.models.feature_extraction import create_feature_extractor
 
 import ssccd_utils as su
+from benchmarks.shared.resume import part
 from ssccd_utils._core.cache import fingerprint
+from ssccd_utils.discovery.ace import superpixels
 
 STRIDE = 7  # pixels between the points of a sketch
 
 
 class QuickNetwork(su.Network):
-    """`features` runs a copy of the layers before the cut, with batch norm folded into them.
+    """`features` runs a copy of the layers before the cut, with batch norm folded into them."""
 
-    In bfloat16 that is three times as fast, on a processor that has the type.
-    """
-
-    def __init__(self, model, layer, bfloat16):
+    def __init__(self, model, layer):
         super().__init__(model, layer)
-        self.dtype = torch.bfloat16 if bfloat16 else torch.float32
         front = create_feature_extractor(copy.deepcopy(self.model).eval(), {layer: "features"})
-        self.front = fuse(front.eval(), inplace=True).to(self.device, self.dtype)
-        self.front.to(memory_format=torch.channels_last)
+        self.front = fuse(front.eval(), inplace=True)
+        self.front.to(self.device, memory_format=torch.channels_last)
 
     @torch.no_grad()
     def features(self, images, cache=None):
         mean, std = (torch.tensor(v)[:, None, None] for v in (self.mean, self.std))
-        found = []
-        for batch in torch.from_numpy(np.ascontiguousarray(images)).split(self.batch_size):
+        found, count = [], 4 if self.device.type == "cpu" else self.batch_size  # four fit its cache
+        for batch in torch.from_numpy(np.ascontiguousarray(images)).split(count):
             inputs = ((batch / 255 - mean) / std).contiguous(memory_format=torch.channels_last)
-            found.append(self.front(inputs.to(self.device, self.dtype))["features"].float().cpu())
+            found.append(self.front(inputs.to(self.device))["features"].cpu())
         return torch.cat(found).permute(0, 2, 3, 1).contiguous().numpy()
 
 
@@ -46,8 +45,14 @@ class KeptACE(su.ACE):
     def _embed(self, images, network):
         for image in images:
             if (key := fingerprint(image)) not in self.known:
-                (self.known[key],) = super()._embed(image[None], network)
+                compute = functools.partial(self._pooled, image, network)
+                pooled = part("segments", (network, key), compute, script=__name__)["pooled"]
+                self.known[key] = superpixels(image, self.n_segments), pooled
             yield self.known[key]
+
+    def _pooled(self, image, network):
+        ((_, pooled),) = super()._embed(image[None], network)
+        return {"pooled": pooled}
 
     def sketch(self, network, images):
         """`locate`'s scores (N, h, w, K) at every seventh pixel, and which are ever above 0."""

@@ -33,17 +33,15 @@ def main():
     add("experiments", nargs="*", metavar="EXPERIMENT", help="by default all")
     add("--imagenet", type=Path, metavar="ROOT", help="holds train/ and val/, by WordNet id")
     add("--figures", type=Path, metavar="FOLDER", help="draw the first seed's concept maps there")
-    add("--bfloat16", action="store_true", help="show ACE's segments to the network in that type")
     args = parser.parse_args()
     if unknown := sorted(set(args.experiments) - set(EXPERIMENTS)):
         parser.error(f"no experiment is called {unknown[0]}; there are {', '.join(EXPERIMENTS)}")
-    study = Study(range(N_SEEDS), args.imagenet, args.figures, args.bfloat16)
+    study = Study(range(N_SEEDS), args.imagenet, args.figures)
     for name in args.experiments or EXPERIMENTS:
         results, data = importlib.import_module(f"benchmarks.subspaces._paper_{name}").run(study)
         options, suffix = [name], ""
         if args.imagenet:
             options, suffix = [name, "--imagenet", str(args.imagenet)], "_imagenet"
-        options += ["--bfloat16"] * (args.bfloat16 and name == "flipping")
         record(f"paper_{name}{suffix}", results, f"{data}; {N_SEEDS} seeds", 3, options=options)
 
 
