@@ -1,12 +1,13 @@
 """The part benchmark's rules: which pictures a method sees, and how its maps are scored."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 import ssccd_utils as su
+from benchmarks.shared import face_parts
 from benchmarks.shared.intervals import student_within
 from benchmarks.shared.records import require
 from benchmarks.shared.resume import part
@@ -27,19 +28,19 @@ CHOOSE_AT, SCORE_AT = 28, 56  # pixels a side
 class Domain:
     """One domain's pictures, cropped at random, with the masks of their parts.
 
-    Cars and people come from the "final" pool, and each seed deals it afresh. The streets are
-    video frames, so their test pictures are always of another sequence than the others.
+    Cars and people come from the "final" pool, and each seed deals them afresh, as it does the
+    faces. The streets are video frames, so their test pictures are always of another sequence.
     """
 
     def __init__(self, name):
-        self.name, data = name, require(getattr(su.data, name)(), f"the {name}")
+        self.name, draw = name, face_parts.sample
         pool, n_train = (None, N_TRAIN * 3 // 2) if name == "streets" else ("final", N_TRAIN)
-        samples = [
-            data.sample(n, split, pool=pool, parts=data.all_parts, random_crop=True)
-            for split, n in (("train", n_train), ("test", N_TEST))
-        ]
+        if name != "faces":
+            data = require(getattr(su.data, name)(), f"the {name}")
+            draw = partial(data.sample, pool=pool, parts=data.all_parts, random_crop=True)
+        samples = [draw(n_train, "train"), draw(N_TEST, "test")]
         self.images = np.concatenate([sample.images for sample in samples])
-        self.parts, self.n_test = list(data.all_parts), len(samples[1])
+        self.parts, self.n_test = list(samples[0].masks), len(samples[1])
         self._masks = [np.concatenate([s.masks[p] for s in samples]) for p in self.parts]
         self.small, self.large = (self.cover(side) >= 0.5 for side in (CHOOSE_AT, SCORE_AT))
         self.key = fingerprint(self.images, self.large)

@@ -19,7 +19,7 @@ def test_tiny_run_of_the_baselines(tiny, small):
     table = found["precision"]["ResNet50"]
     assert list(table["3"]) == list(parts.BASELINES)
     assert np.shape(table["4"]["ICA"]["streets"]) == (2, 5)
-    assert np.shape(table["4"]["SSCCD as published"]["streets"]) == (1, 5)
+    assert np.shape(table["3"]["ICA"]["streets"]) == (1, 5)
     ceiling, position = (
         np.mean(table["any"][n]["streets"]) for n in ("supervised", "position alone")
     )
