@@ -1,7 +1,7 @@
 """How well do discovered concepts locate the parts of cars, people, streets and faces?
 
     python -m benchmarks.beyond.parts baselines     # other methods, controls and the ceiling
-    python -m benchmarks.beyond.parts default       # su.default_method and its ablations
+    python -m benchmarks.beyond.parts default       # the candidates for su.default_method
     python -m benchmarks.beyond.parts mine:Mine     # the class Mine in your mine.py
 
 A method of your own subclasses `su.discovery.Concepts`, as those in _baselines.py do. It is
@@ -18,6 +18,7 @@ import numpy as np
 
 import ssccd_utils as su
 from benchmarks.beyond._baselines import ICA, CentredKMeans, RandomDirections
+from benchmarks.beyond._merged import Merged
 from benchmarks.shared.part_rules import (
     DOMAINS,
     N_TEST,
@@ -40,20 +41,16 @@ BASELINES = {
     "ICA": ICA,
     "random directions": RandomDirections,
 }
-ABLATIONS = {
-    "every cell votes alike": partial(su.RecurringParts, votes=False),
-    "a picture's mean is kept": partial(su.RecurringParts, within=False),
-    "no concept for rare things": partial(su.RecurringParts, rare=False),
+CANDIDATES = {
+    "recurring parts": partial(su.RecurringParts, rare=False),
+    "with a concept for rare things": su.RecurringParts,
+    "every cell votes alike": partial(su.RecurringParts, rare=False, votes=False),
+    "a picture's mean is kept": partial(su.RecurringParts, rare=False, within=False),
+    "merged with ICA": partial(Merged, partner="ICA"),
+    "merged with SSCCD recommended": partial(Merged, partner="SSCCD recommended"),
 }
 COUNTS, HEADLINE = (5, 10, 20), 10
 ALL_DOMAINS = (*DOMAINS, "faces")
-
-
-def counts_for(name, seed, args):
-    """The first seeds take every number of concepts, and the rest only the headline's."""
-    if seed < args.seeds:
-        return (HEADLINE,) if name in ABLATIONS else COUNTS
-    return () if name in ABLATIONS else (HEADLINE,)
 
 
 def measure(methods, args, controls):
@@ -69,9 +66,10 @@ def measure(methods, args, controls):
             trial, rows = Trial(domain, network), table[label]
             for seed in range(max(args.seeds, args.headline_seeds)):
                 for name, make in methods.items():
-                    counts = counts_for(name, seed, args)
-                    if not counts or (make is su.NMF and trial.features.min() < 0):
+                    if make is su.NMF and trial.features.min() < 0:
                         continue
+                    every = seed < args.seeds and name not in list(CANDIDATES)[1:]
+                    counts = COUNTS if every else (HEADLINE,)
                     found = trial.run(make, counts, seed)
                     for k in counts:
                         rows[str(k)][name][domain.name].append(found[f"{k}"])
@@ -84,7 +82,7 @@ def measure(methods, args, controls):
 
 
 def leads(results, name):
-    """One method's paired lead over the baselines and its variants: [network][concepts][other]."""
+    """One method's paired lead over the baselines: [network][concepts][other]."""
     baselines = su.teaching.recorded("parts_baselines").results
     if any(
         d["pictures"] != baselines["domains"][n]["pictures"] for n, d in results["domains"].items()
@@ -95,8 +93,7 @@ def leads(results, name):
         network: {
             k: {
                 other: lead(methods[name], runs)
-                for other, runs in (baselines["precision"][network][k] | methods).items()
-                if other != name
+                for other, runs in baselines["precision"][network][k].items()
             }
             for k, methods in by_count.items()
         }
@@ -130,17 +127,17 @@ def main():
     if name == "baselines":
         methods = BASELINES
     elif name == "default":
-        methods = {"default": su.default_method, **ABLATIONS}
+        methods = CANDIDATES
     elif ":" in name:
         module, _, name = name.partition(":")
         methods = {name: getattr(importlib.import_module(module), name)}
     else:
         options.error(f"methods must be baselines, default or module:Class, got {name!r}")
     results = measure(methods, args, controls=methods is BASELINES)
-    if methods is not BASELINES:
+    if own := ":" in args.methods:
         results["leads"] = leads(results, name)
     report(results)
-    if ":" not in args.methods:
+    if not own:
         data = (
             f"{', '.join(args.domains)}, cropped at random; {' and '.join(args.networks)}; "
             f"{N_TRAIN} discovery and up to {N_TEST} test pictures; {args.seeds} seeds, and "
