@@ -66,7 +66,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     options.add_argument("--domains", nargs="+", choices=DOMAINS, default=DOMAINS)
-    options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("--seeds", type=int, default=10)
     args = options.parse_args()
     if args.seeds < 2:
         options.error(f"--seeds must be at least 2 for an interval, got {args.seeds}")

@@ -1,9 +1,9 @@
-"""Choose on two domains and report on the third, in turn, from the records of parts.py.
+"""Choose the default method by leaving each domain out in turn, from the records of parts.py.
 
     python -m benchmarks.beyond.part_folds    # takes a moment: it fits nothing
 
-The default and its ablations are the candidates, and one of them must serve both networks. Each
-network's baseline is chosen on the same two domains.
+Every method that runs on both networks is a candidate, the baselines too, and one must serve both.
+Its rival in each network is the baseline that does best there, on the same domains.
 """
 
 import argparse
@@ -17,34 +17,35 @@ from benchmarks.shared.records import record
 
 
 def best(tables, domains):
-    """The method with the highest mean on these domains, over the tables and the shared seeds."""
-    n = min(len(runs) for table in tables for row in table.values() for runs in row.values())
-    return max(tables[0], key=lambda m: np.mean([t[m][d][:n] for t in tables for d in domains]))
+    """Of the methods that all the tables hold, that with the highest mean on these domains."""
+    shared = [method for method in tables[0] if all(method in table for table in tables)]
+    return max(shared, key=lambda m: np.mean([t[m][d] for t in tables for d in domains]))
 
 
 def folds(ours, theirs, domains):
-    """Each network's leads, from two tables [network][method][domain] -> (seeds, parts)."""
+    """The held-out leads, from two tables [network][method][domain] -> (seeds, parts)."""
+    every = {network: ours[network] | theirs[network] for network in theirs}
     others = {held: [d for d in domains if d != held] for held in domains}
-    variants = {held: best(list(ours.values()), rest) for held, rest in others.items()}
-    results = {}
+    chosen = {held: best([*every.values()], rest) for held, rest in others.items()}
+    results = {"chosen": chosen, "chosen on all": best([*every.values()], domains), "networks": {}}
+    pairs = []
     for network, table in theirs.items():
         rivals = {held: best([table], rest) for held, rest in others.items()}
-        first = {d: ours[network][variants[d]][d] for d in domains}
+        first = {d: every[network][chosen[d]][d] for d in domains}
         second = {d: table[rivals[d]][d] for d in domains}
-        strongest = {d: table[best([table], [d])][d] for d in domains}
-        results[network] = {
-            "held out": {
-                d: {
-                    "variant": variants[d],
-                    "baseline": rivals[d],
-                    "lead": lead({d: first[d]}, {d: second[d]}),
-                }
-                for d in domains
-            },
+        pairs.append((first, second))
+        strongest = {d: best([table], [d]) for d in domains}
+        results["networks"][network] = {
+            kind: {d: [names[d], lead({d: first[d]}, {d: table[names[d]][d]})] for d in domains}
+            for kind, names in {"rival": rivals, "best in hindsight": strongest}.items()
+        } | {
             "lead": lead(first, second),
-            "default over each domain's best": lead(ours[network]["default"], strongest),
+            "over each": {name: lead(first, runs) for name, runs in table.items()},
         }
-    return results
+    # A seed deals the same pictures to both networks, so they are averaged before the interval.
+    sides = zip(*pairs, strict=True)
+    both = [{d: np.mean([runs[d] for runs in side], axis=0) for d in domains} for side in sides]
+    return results | {"lead": lead(*both)}
 
 
 def main():

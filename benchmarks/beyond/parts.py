@@ -1,7 +1,7 @@
 """How well do discovered concepts locate the parts of cars, people, streets and faces?
 
     python -m benchmarks.beyond.parts baselines     # other methods, controls and the ceiling
-    python -m benchmarks.beyond.parts default       # the candidates for su.default_method
+    python -m benchmarks.beyond.parts default       # su.default_method, and the other candidates
     python -m benchmarks.beyond.parts mine:Mine     # the class Mine in your mine.py
 
 A method of your own subclasses `su.discovery.Concepts`, as those in _baselines.py do. It is
@@ -42,12 +42,12 @@ BASELINES = {
     "random directions": RandomDirections,
 }
 CANDIDATES = {
-    "recurring parts": partial(su.RecurringParts, rare=False),
-    "with a concept for rare things": su.RecurringParts,
-    "every cell votes alike": partial(su.RecurringParts, rare=False, votes=False),
-    "a picture's mean is kept": partial(su.RecurringParts, rare=False, within=False),
-    "merged with ICA": partial(Merged, partner="ICA"),
-    "merged with SSCCD recommended": partial(Merged, partner="SSCCD recommended"),
+    "default": su.default_method,
+    "weighted": partial(su.RecurringParts, rare=False),
+    "weighted, with a rare concept": su.RecurringParts,
+    "weighted, with a picture's mean": partial(su.RecurringParts, rare=False, within=False),
+    "weighted, merged with ICA": partial(Merged, partner="ICA"),
+    "weighted, merged with SSCCD recommended": partial(Merged, partner="SSCCD recommended"),
 }
 COUNTS, HEADLINE = (5, 10, 20), 10
 ALL_DOMAINS = (*DOMAINS, "faces")
@@ -68,7 +68,7 @@ def measure(methods, args, controls):
                 for name, make in methods.items():
                     if make is su.NMF and trial.features.min() < 0:
                         continue
-                    every = seed < args.seeds and name not in list(CANDIDATES)[1:]
+                    every = seed < args.seeds and (name == "default" or name not in CANDIDATES)
                     counts = COUNTS if every else (HEADLINE,)
                     found = trial.run(make, counts, seed)
                     for k in counts:

@@ -1,4 +1,4 @@
-"""Does `MarkedParts`, which `explain` uses for several classes, find parts as the default does?
+"""What do the marks of `MarkedParts`, which `explain` uses for several classes, cost in parts?
 
     python -m benchmarks.beyond.parts_by_class    # resumes when repeated
 
@@ -19,7 +19,7 @@ from benchmarks.shared.part_rules import DOMAINS, N_TEST, NETWORKS, SCORINGS, Do
 from benchmarks.shared.records import record
 from benchmarks.shared.resume import part
 
-METHODS = {"MarkedParts": su.discovery.MarkedParts, "default": su.default_method}
+METHODS = {"MarkedParts": su.discovery.MarkedParts, "RecurringParts": su.RecurringParts}
 RULES = {"best scoring": SCORINGS, "own scores": SCORINGS[:1]}
 N_CONCEPTS, N_EACH = 20, 66  # two thirds of 300 pictures serve discovery
 

@@ -147,7 +147,7 @@ class Domain:
         alone = np.concatenate([words.votes(self.model, cells, [w], True) for w in self.words], -1)
         marks = np.concatenate([upsample(alone, cover.shape[1:3]).clip(0, 1), cover], axis=-1)
         others = DefinedConcepts().fit(features, marks)
-        found = su.default_method(10, seed).fit(features)
+        found = su.RecurringParts(10, random_state=seed).fit(features)
         seen = {part: self.seen.masks[part][rows] for part in self.parts}
         best = localization(
             found.transform(features), seen, found.transform(self.tested), self.test.masks, SIDE
@@ -175,7 +175,7 @@ class Domain:
         images, features = self.seen.images[rows], self.features[rows]
         matched, named, random, searches = [], [], [], []
         for count in self.args.concepts:
-            concepts = su.default_method(count, seed).fit(self.tested)
+            concepts = su.RecurringParts(count, random_state=seed).fit(self.tested)
             maps = su.ConceptMaps(concepts, images, features)
             masks = maps.masks().reshape(-1, count)
             purity = masks.T @ cover.reshape(len(masks), -1) / masks.sum(axis=0).clip(1)[:, None]

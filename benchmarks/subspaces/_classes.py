@@ -19,7 +19,7 @@ from ssccd_utils.discovery import Concepts
 METHODS = {
     "ssccd": lambda k, seed: su.SSCCD(n_concepts=k, random_state=seed),
     "recommended": lambda k, seed: su.SSCCD.recommended(n_concepts=k, random_state=seed),
-    "default": lambda k, seed: su.default_method(n_concepts=k, random_state=seed),
+    "default": lambda k, seed: su.RecurringParts(n_concepts=k, random_state=seed),
     "pca": lambda k, seed: su.PCA(n_concepts=k, random_state=seed),
     "nmf": lambda k, seed: su.NMF(n_concepts=k, random_state=seed),
     "kmeans": lambda k, seed: su.KMeans(n_concepts=k, random_state=seed),

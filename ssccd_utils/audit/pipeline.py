@@ -20,7 +20,7 @@ from .._core.validation import (
 )
 from ..data.labelled import Catalogue
 from ..data.labels import Labels
-from ..discovery import ConceptMaps, Concepts, MarkedParts, default_method
+from ..discovery import ConceptMaps, Concepts, MarkedParts, RecurringParts
 from ..importance.regions import Regions
 from ..importance.replacing import GRAY
 from ..importance.targets import Classes, Target
@@ -86,7 +86,7 @@ def explain(
     n_concepts : int, optional
         By default 10 for one class and 20 for several.
     method : a discovery method, optional
-        By default `default_method` for one class, and `MarkedParts` for several. One that is
+        By default `RecurringParts` for one class, and `MarkedParts` for several. One that is
         already fitted is used as it is, and measured on pictures that it was not found in.
     max_pictures : int, optional
         Of more than this, a sample is read, in which the classes take turns. By default it is 300,
@@ -283,7 +283,7 @@ def _method(
 ) -> Concepts:
     if method is None:
         if n_classes == 1:
-            return default_method(count or 10, draw_seed(rng))
+            return RecurringParts(count or 10, random_state=draw_seed(rng))
         return MarkedParts(count or 20, random_state=draw_seed(rng))
     if "bases_" not in vars(method):
         return clone(method).set_params(**({} if count is None else {"n_concepts": count}))

@@ -1,4 +1,4 @@
-"""The default method with marks: what recurs in one class's pictures and is rare in the rest."""
+"""Recurring parts with marks: what recurs in one class's pictures and is rare in the rest."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,7 @@ CLASSES, RIVALS = 20, 256  # of more classes, or pictures of other classes, only
 
 
 class MarkedParts(RecurringParts):
-    """The default method for pictures with classes, as `explain` uses it.
+    """`RecurringParts` for pictures with classes, as `explain` uses it.
 
     Clustering spends its concepts on what is common, so it may pass over a stamp that one class
     carries, or mix it with something else. Given each picture's class, up to half of the concepts

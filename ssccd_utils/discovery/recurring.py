@@ -150,9 +150,11 @@ def centred_cosines(vectors: Array, directions: Array, mean: Array) -> Array:
 def default_method(
     n_concepts: int = 10, random_state: RandomState = 0, *, device: Device = None
 ) -> Concepts:
-    """`RecurringParts`, unfitted: at ten concepts, the best on average in chapter 14's benchmark.
+    """The best method for parts in chapter 14's benchmark, unfitted.
 
-    It leads on DINOv2, and trails NMF and k-means slightly on ResNet50. It was tuned on that
-    benchmark's three domains, so on another, compare it with `NMF` or `KMeans`.
+    It is `RecurringParts` with an even sample and no concept for rare things. To catch a stamp
+    that only a few pictures carry, take `RecurringParts` itself, as `explain` does.
     """
-    return RecurringParts(n_concepts, device=device, random_state=random_state)
+    return RecurringParts(
+        n_concepts, votes=False, rare=False, device=device, random_state=random_state
+    )

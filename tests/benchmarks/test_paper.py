@@ -144,7 +144,7 @@ def test_the_bootstrap_of_flipping_keeps_the_classes_fixed():
 
 def test_the_quick_ace_finds_what_the_packages_does(tiny):
     images = su.data.photographs().sample("tench", 6, "train").images
-    network, quick = su.Network("any", "layer3"), segments.QuickNetwork("any", "layer3", False)
+    network, quick = su.Network("any", "layer3"), segments.QuickNetwork("any", "layer3")
     plain = su.ACE(random_state=0).discover(network, images).locate(network, images[:2])
     kept = segments.KeptACE({}, random_state=0).discover(quick, images)
     maps, present = kept.sketch(quick, images[:2])

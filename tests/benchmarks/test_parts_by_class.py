@@ -31,7 +31,7 @@ def test_both_methods_get_the_same_discovery_pictures_and_their_domains(tiny, mo
     found = results["ResNet50"]["own scores"]
     marked, plain = (
         np.mean([np.mean(runs, axis=1) for runs in found["precision"][name].values()], axis=0)
-        for name in ("MarkedParts", "default")
+        for name in ("MarkedParts", "RecurringParts")
     )
     expected = stats.ttest_rel(marked, plain).confidence_interval()
     assert found["lead"]["all"][1:] == pytest.approx(expected, abs=0.01)

@@ -11,7 +11,7 @@ from ssccd_utils.discovery import recurrence
 from ssccd_utils.subspaces import products
 
 METHODS = {
-    "default": partial(su.default_method, 6),
+    "RecurringParts": partial(su.RecurringParts, 6, random_state=0),
     "MarkedParts": partial(su.discovery.MarkedParts, 8),
     "NMF": partial(su.NMF, 5),
     "PCA": partial(su.PCA, 5),

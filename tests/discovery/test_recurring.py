@@ -66,11 +66,12 @@ def test_a_stamp_in_a_tenth_of_the_pictures_gets_a_concept():
     stamp = np.zeros(features.shape[:3], bool)
     stamp[::10, -2:, -2:] = True
     features[stamp] += 3 * np.eye(32)[20]
-    masks = su.default_method(6).fit(features).masks(features)
+    masks = su.RecurringParts(6, random_state=0).fit(features).masks(features)
     np.testing.assert_array_equal(masks[..., -1], stamp)
     clean, _ = quarters(n=100, kinds=8)
     plain = su.RecurringParts(6, rare=False, random_state=0).fit(clean)
-    np.testing.assert_array_equal(su.default_method(6).fit(clean).components_, plain.components_)
+    same = su.RecurringParts(6, random_state=0).fit(clean)
+    np.testing.assert_array_equal(same.components_, plain.components_)
 
 
 def test_a_region_gets_the_square_root_of_its_area_in_votes():
