@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from benchmarks.subspaces import relevance_networks
+from benchmarks.subspaces import _classes, relevance_networks
 
 SMALL = "--classes tench church --train 4 --test 2 --reference 4 --concepts 3 --imputations 1"
 
@@ -18,3 +19,12 @@ def test_a_network_agrees_with_itself_and_less_with_another(tiny):
 def test_partners_undo_a_shuffle():
     maps = np.random.default_rng(0).random((3, 7, 7, 4))
     assert relevance_networks.partners(maps, 2 * maps[..., [1, 2, 3, 0]]).tolist() == [3, 0, 1, 2]
+
+
+@pytest.mark.filterwarnings("ignore:Asked for")
+def test_an_experiment_that_once_ran_short_of_pictures_stays_incomplete(tiny):
+    study = _classes.Experiment(_classes.parser("", test=2).parse_args(["--reference", "4"]))
+    assert len(study.sample("tench", 6, "test")) == 6 and study.complete
+    study.sample("tench", 7, "test")
+    study.sample("tench", 2, "test")
+    assert not study.complete
