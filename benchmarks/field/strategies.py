@@ -1,8 +1,7 @@
-"""Chapter 18's strategies, mistakes and dictionary measures, over Imagewoof's breeds.
+"""Chapter 18's strategies and mistakes, over Imagewoof's breeds.
 
 The network chooses between two breeds at a time. Every pair with enough mistakes in its commoner
-direction gets the chapter's analysis, averaged over dictionaries of resampled crops. The
-Wasserstein distances and the OOD score are measured once in each breed.
+direction gets the chapter's analysis, averaged over dictionaries of resampled crops.
 """
 
 import argparse
@@ -10,8 +9,6 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import ssccd_utils as su
@@ -22,7 +19,6 @@ from ssccd_utils._core.validation import Array
 from ssccd_utils.discovery import Dictionary
 
 SIDE, ENLARGED, N_BLOCKS, N_SHUFFLES = 64, 128, 10, 1000
-MEASURES = ("Wasserstein", "per feature", "OOD")
 
 
 def crop_features(network: su.Network, images: Array, count: int) -> Array:
@@ -93,33 +89,6 @@ def study(
     return {name: np.mean(value) for name, value in values.items()}
 
 
-def distances(X: Array, Y: Array, seen: Array) -> list[float]:
-    """The `MEASURES` of the vectors Y that stand for X. `seen` are real ones of other pictures."""
-    costs = cdist(X, Y)
-    return [
-        costs[linear_sum_assignment(costs)].mean(),
-        abs(np.sort(X, axis=0) - np.sort(Y, axis=0)).mean(),
-        cdist(Y, seen).min(axis=1).mean(),
-    ]
-
-
-def judge(features: Array, k: int, seed: int) -> dict[str, Array]:
-    """One class's measures, each relative to what real vectors from other pictures get."""
-    rng = np.random.default_rng(seed)
-    seen, X = (
-        rng.permutation(half.reshape(-1, features.shape[-1]))
-        for half in np.array_split(features, 2)
-    )
-    seen, X = seen[:2000], X[: min(200, len(seen))]
-    methods = {"k-means": su.KMeans, "PCA": su.PCA, "NMF": su.NMF}
-    found = {name: method(k, random_state=seed).fit(seen) for name, method in methods.items()}
-    sets = {name: own.inverse_transform(own.transform(X)) for name, own in found.items()}
-    sets["the mean vector"] = np.tile(seen.mean(axis=0), (len(X), 1))
-    sets["shuffled features"] = rng.permuted(X, axis=0)
-    real = distances(seen[: len(X)], X, seen)
-    return {name: np.divide(distances(X, Y, seen), real) for name, Y in sets.items()}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", type=int, default=160, help="decisions studied a breed")
@@ -127,7 +96,7 @@ def main() -> None:
     parser.add_argument("--crops", type=int, default=400, help="crops a breed")
     parser.add_argument("--mistakes", type=int, default=5, help="the fewest that a pair needs")
     parser.add_argument("--concepts", type=int, nargs=2, default=[10, 40])
-    parser.add_argument("--seeds", type=int, default=3, help="dictionaries of the first size")
+    parser.add_argument("--seeds", type=int, default=10, help="dictionaries of the first size")
     args = parser.parse_args()
     if args.seeds < 2 or args.mistakes < 1:
         parser.error("--seeds must be at least 2, and --mistakes at least 1.")
@@ -158,11 +127,6 @@ def main() -> None:
     values = {name: np.array([own[name] for own in studied]) for name in studied[0]}
     values["confidence above leader"] = values["confidence"] - values["leader"]
 
-    judged = []
-    for seed, own in enumerate(features):
-        inputs = (own, args.concepts[0], seed)
-        judged.append(part("reconstructions", inputs, partial(judge, *inputs)))
-    measured = {name: np.array([own[name] for own in judged]) for name in judged[0]}
     record(
         "strategies",
         {
@@ -170,10 +134,6 @@ def main() -> None:
             "pairs": [[dogs.classes[i], dogs.classes[j], count] for i, j, count in pairs],
             "by pair": values,
             "mean": {name: bootstrap(own) for name, own in values.items()},
-            "measures": {
-                name: dict(zip(MEASURES, map(bootstrap, own.T), strict=True))
-                for name, own in measured.items()
-            },
         },
         data=f"{len(targets)} Imagewoof breeds at ResNet18's layer4, with {args.pictures} pictures "
         f"and {args.crops} crops of other pictures a breed",

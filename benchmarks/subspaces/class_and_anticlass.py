@@ -75,7 +75,7 @@ def measure(network, faces, test, n_pictures, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--full", action="store_true", help="the paper's model, on all of CelebA")
-    parser.add_argument("--seeds", type=int, default=3, help="draws of the discovery pictures")
+    parser.add_argument("--seeds", type=int, default=10, help="draws of the discovery pictures")
     args = parser.parse_args()
     faces = require(su.data.faces(), "CelebA")
     size, n_train, n_pictures, n_test = FULL_SIZES if args.full else QUICK_SIZES

@@ -167,7 +167,7 @@ def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--domains", nargs="+", choices=DOMAINS, default=DOMAINS)
     options.add_argument("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
-    options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("--seeds", type=int, default=10)
     args = options.parse_args()
     table = defaultdict(lambda: defaultdict(lambda: defaultdict(lambda: defaultdict(list))))
     networks = {name: su.Network(*NETWORKS[name]) for name in args.networks}

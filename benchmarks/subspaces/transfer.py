@@ -81,7 +81,7 @@ def crosswise(closeness, labels, logits):
 
 def main():
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--seeds", type=int, default=3, choices=range(2, 11))
+    options.add_argument("--seeds", type=int, default=10, choices=range(2, 11))
     seeds, dogs = range(options.parse_args().seeds), require(su.data.dogs(), "Imagewoof")
     network = su.Network(*NETWORKS["ResNet50"], cache=True)
     size = N_PICTURES + N_PICTURES // len(BREEDS)

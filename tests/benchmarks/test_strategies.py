@@ -19,7 +19,6 @@ def test_tiny_run(tiny, monkeypatch):
     found = tiny("strategies", f"{options} 5")["strategies"]
     assert {count for *_, count in found["pairs"]} == {5}
     assert len(found["by pair"]["share"]) == len(found["pairs"])
-    assert found["measures"]["shuffled features"]["per feature"] == [0, 0, 0]
     with pytest.raises(SystemExit, match="Lower --mistakes"):
         tiny("strategies", f"{options} 7")
 
@@ -44,12 +43,6 @@ def test_the_share_leaves_out_what_the_dictionary_cannot_rebuild():
     features = np.array([[2.0, 4], [1, 1]])[:, None, None]
     share = script.share_of_shift(concepts, features, np.ones(2), np.array([True, False]))
     assert share == pytest.approx(0.25)
-
-
-def test_wasserstein_pairs_whole_vectors_and_per_feature_only_their_values():
-    X, crossed = np.array([[0.0, 0], [3, 4]]), np.array([[3.0, 0], [0, 4]])
-    assert script.distances(X, X[::-1], seen=X) == [0, 0, 0]
-    assert script.distances(X, crossed, seen=X[:1]) == [3, 0, 3.5]
 
 
 def test_a_shortcut_that_causes_the_mistakes_is_found_beyond_confidence():
