@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 from sklearn.preprocessing import normalize
 
-import ssccd_utils as su
+from benchmarks.subspaces import _paper_figures as figures
 from benchmarks.subspaces import _paper_measures as measures
 from benchmarks.subspaces._paper_study import N_CONCEPTS, cosines, discover
 
@@ -42,8 +42,10 @@ def one_class(study, name, stream):
                 runs["purity"]["another picture's map"].append(measures.purity(moved, neighbours))
                 facts["dimensions"][kind] += [B.shape[1] for B in concepts.bases_]
         if study.figures and seed == study.seeds[0]:
-            blocks = {kind: su.ConceptMaps(c, pictures.test, test) for kind, c in found.items()}
-            measures.draw(study.figures, f"dimensions, {name}", blocks, n_closest=3)
+            blocks = {
+                kind: figures.scored(study, "VGG16", pictures, c) for kind, c in found.items()
+            }
+            figures.draw(study.figures, f"dimensions, {name}", blocks, n_closest=3)
         print(name, "seed", seed, flush=True)
     draws = {
         measure: {kind: measures.resampled(own, stream) for kind, own in kinds.items()}

@@ -1,4 +1,4 @@
-"""Figures 7 and 24: concept flipping in ResNet50, for SSCCD, PCA and ACE.
+"""Figures 7 and 24: concept flipping in ResNet50, for SSCCD, PCA and ACE, and then two more.
 
 Each class has fifty test pictures, and each seed takes its own tenth of them apart. Caltech-101 has
 no split and few pictures, so there a seed discovers concepts in all the pictures but that tenth.
@@ -11,8 +11,8 @@ import numpy as np
 
 import ssccd_utils as su
 from benchmarks.shared.part_rules import Domain
-from benchmarks.shared.records import require
 from benchmarks.shared.resume import part
+from benchmarks.subspaces import _paper_figures as figures
 from benchmarks.subspaces import _paper_measures as measures
 from benchmarks.subspaces import _paper_study as setting
 from benchmarks.subspaces._segments import KeptACE, QuickNetwork
@@ -24,25 +24,17 @@ IMAGENET = (
     *("airliner", "beach wagon", "hummingbird", "Siamese cat", "ox"),
     *("golden retriever", "tailed frog", "zebra", "container ship", "police van"),
 )
-# Caltech-101's vehicles and animals, and a piano to make ten, with the output that each counts as.
-CALTECH = {
-    "airplanes": "airliner",
-    "car_side": "beach wagon",
-    "Motorbikes": "moped",
-    "ketch": "yawl",
-    "flamingo": "flamingo",
-    "elephant": "African elephant",
-    "llama": "llama",
-    "kangaroo": "wallaby",
-    "butterfly": "monarch",
-    "grand_piano": "grand piano",
-}
+# Caltech-101's vehicles and animals, and a piano to make ten.
+CALTECH = (
+    *("airplanes", "car_side", "Motorbikes", "ketch", "flamingo"),
+    *("elephant", "llama", "kangaroo", "butterfly", "grand_piano"),
+)
 CAR = "beach wagon"
-METHODS = ("SSCCD", "PCA", "ACE")
+FURTHER = {"NMF": su.NMF, "default": su.default_method}
+METHODS = ("SSCCD", "PCA", "ACE", *FURTHER)
 ORDERS = ("relevance", "random")
 MEASURES = ("accuracy", "accuracy_all", "logit")
 N_ACE = 45  # discovery pictures; ACE's authors take fifty
-N_RANDOM = 200  # pictures of other things, against which TCAV sets a concept
 LEVEL = 0.05  # of TCAV's test
 
 
@@ -50,7 +42,10 @@ class Group:
     """One class's pictures, the test pictures first, and how each seed deals them."""
 
     def __init__(self, study, name):
-        self.name, self.target = name, name if study.imagenet else CALTECH[name]
+        self.name, self.target = (
+            name,
+            name if study.imagenet else setting.OUTPUTS["Caltech-101"][name],
+        )
         if study.imagenet:
             self.images = np.concatenate(study.read("ImageNet", name)[::-1])
         else:
@@ -67,39 +62,68 @@ class Group:
         return rows, np.isin(rows, test)
 
 
-def by_subspaces(study, group, kind):
+def fit(features, group, method, seed):
+    """A seed's concepts, by any method but ACE."""
+    train = group.splits[seed][0]
+    drawn = features[train[setting.draw_rows(len(train), seed, setting.N_TRAIN)]]
+    if method in FURTHER:
+        return FURTHER[method](setting.N_CONCEPTS, random_state=seed).fit(drawn)
+    return setting.discover(drawn, seed)[setting.N_CONCEPTS][
+        "PCA" if method == "PCA" else "subspace"
+    ]
+
+
+def by_activations(study, group, method):
     """Yield each seed's test masks, and its maps and presence on the pictures shown."""
     features = study.features("ResNet50", group.images)
-    for seed, (train, _) in group.splits.items():
-        drawn = train[setting.draw_rows(len(train), seed, setting.N_TRAIN)]
-        concepts = setting.discover(features[drawn], seed)[setting.N_CONCEPTS][kind]
+    for seed in group.splits:
+        concepts = fit(features, group, method, seed)
         rows, is_test = group.shown(seed)
         maps = su.ConceptMaps(concepts, group.images[rows], features[rows])
         masks = maps.masks(group.images.shape[-1])
         yield masks[is_test], None, maps.scores, masks.any(axis=(1, 2))
 
 
-def by_segments(study, group):
-    """The same for ACE. Its concepts that pass TCAV's test are flipped, and its best five shown."""
+def fit_aces(study, group, quick):
+    """Each seed's ACE, and its concepts' TCAV scores and p-values (K, 2)."""
     network, known = study.network("ResNet50"), {}
-    quick = QuickNetwork(*setting.NETWORKS["ResNet50"])
     found = [
         KeptACE(known, random_state=seed).discover(quick, group.images[train[:N_ACE]])
         for seed, (train, _) in group.splits.items()
     ]
-    photos = study.imagenet or require(su.data.photographs(), "Imagenette")
-    random = network.features(photos.sample(None, N_RANDOM, "train").images).mean(axis=(1, 2))
+    random = network.features(study.reference).mean(axis=(1, 2))
     examples = [members for ace in found for members in ace.examples_]
     pictures = group.images[group.spare[:N_ACE]]
     tcav = su.importance.tcav(network, examples, random, pictures, group.target, random_state=0)
     ends = np.cumsum([ace.n_concepts_ for ace in found])[:-1]
-    tests = np.split(np.column_stack([tcav.scores, tcav.p_values]), ends)
+    return found, np.split(np.column_stack([tcav.scores, tcav.p_values]), ends)
+
+
+def by_segments(study, group):
+    """As `by_activations`. Concepts that pass TCAV's test are flipped, and the best five shown."""
+    quick = QuickNetwork(*setting.NETWORKS["ResNet50"])
+    found, tests = fit_aces(study, group, quick)
     for (seed, (_, test)), ace, own in zip(group.splits.items(), found, tests, strict=True):
         ranked = np.argsort(-own[:, 0], kind="stable")
         passed, best = ranked[own[ranked, 1] < LEVEL], ranked[: setting.N_CONCEPTS]
-        masks = ace.locate(quick, group.images[test]).masks(network.size)
+        masks = ace.locate(quick, group.images[test]).masks(quick.size)
         maps, present = ace.sketch(quick, group.images[group.shown(seed)[0]])
         yield masks[..., passed], own[passed, 0], maps[..., best], present[:, best]
+
+
+def draw(study, group):
+    """Figure 7's random test pictures, and figure 24's discovery pictures, for the first seed."""
+    seed, quick = study.seeds[0], QuickNetwork(*setting.NETWORKS["ResNet50"])
+    (ace, *_), (tcav, *_) = fit_aces(study, group, quick)
+    features, (rows, is_test) = study.features("ResNet50", group.images), group.shown(seed)
+    for name, own in {"test": rows[is_test], "discovery": rows[~is_test]}.items():
+        pictures = setting.Pictures(group.name, None, group.images[own], group.target)
+        blocks = {
+            method: figures.scored(study, "ResNet50", pictures, fit(features, group, method, seed))
+            for method in ("SSCCD", "PCA")
+        }
+        blocks["ACE, TCAV"] = ace.locate(quick, pictures.test), dict(enumerate(tcav[:, 0]))
+        figures.draw(study.figures, f"flipping, {name} pictures", blocks, n_random=3, n_closest=0)
 
 
 def states(runs):
@@ -117,8 +141,7 @@ def one_class(study, group, method, rivals):
     network, runs, facts = study.network("ResNet50"), [], defaultdict(list)
     judge = study.features("DINOv2", group.images)
     neighbours = functools.cache(lambda rows: measures.look_alikes(judge[list(rows)]))
-    kind = {"SSCCD": "subspace", "PCA": "PCA"}.get(method)
-    found = by_subspaces(study, group, kind) if kind else by_segments(study, group)
+    found = by_segments(study, group) if method == "ACE" else by_activations(study, group, method)
     for seed, (masks, scores, maps, present) in zip(group.splits, found, strict=True):
         rows, is_test = group.shown(seed)
         facts["concepts"].append(masks.shape[-1])
@@ -231,8 +254,6 @@ def run(study):
         padded = [own["states"].take(range(steps), axis=2, mode="clip") for own in found]
         by_seed = np.reshape(padded, (len(groups), len(study.seeds), -1, *padded[0].shape[1:]))
         curves[method] = resampled(by_seed.mean(axis=2))
-        if method == METHODS[0]:  # so that further methods can be paired with it
-            results["SSCCD by class and seed"] = by_seed.mean(axis=2).reshape(len(groups), -1)
         counts[method] = np.quantile([own["concepts"] for own in found], [0, 0.5, 1])
         for measure in ("purity", "present"):
             draws = {
@@ -245,5 +266,7 @@ def run(study):
         draws |= {f"SSCCD - {m}": draws["SSCCD, test"] - draws[f"{m}, test"] for m in METHODS[1:]}
     results |= {"concepts flipped": counts} | compare(curves)
     results |= {m: {k: measures.summary(v) for k, v in own.items()} for m, own in coherence.items()}
+    if study.figures:
+        draw(study, groups[-1] if study.imagenet else groups[1])  # police vans, or cars
     source = "ImageNet" if study.imagenet else "Caltech-101"
     return results, f"{len(groups)} classes of {source}, {setting.N_TEST} pictures each; ResNet50"

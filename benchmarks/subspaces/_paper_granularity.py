@@ -9,6 +9,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 import ssccd_utils as su
 from benchmarks.shared.intervals import student
+from benchmarks.subspaces import _paper_figures as figures
 from benchmarks.subspaces import _paper_measures as measures
 from benchmarks.subspaces._paper_study import LAST_BLOCK, N_CONCEPTS, cosines, discover
 
@@ -44,10 +45,11 @@ def layers(study):
             runs[block].append(breadth(maps))
             if times == 1:
                 runs["penultimate block, on the coarse grid"].append(breadth(coarsened(maps)))
-            located.setdefault(block, su.ConceptMaps(concepts, pictures.test, test))
+            if study.figures and seed == study.seeds[0]:
+                located[block] = figures.scored(study, network, pictures, concepts)
             print(block, "seed", seed, flush=True)
     if study.figures:
-        measures.draw(study.figures, "layers", located)
+        figures.draw(study.figures, "layers", located)
     draws = {kind: measures.resampled(own) for kind, own in runs.items()}
     fine, coarse, last = draws.values()
     draws |= {"last - penultimate": last - fine, "last - coarse": last - coarse}
@@ -70,10 +72,9 @@ def numbers(study):
         nested["other pictures"].append([nesting(a, np.roll(b, 1, axis=0)) for a, b in steps])
         gaps.append(su.subspaces.eigengap(found[COUNTS[0]].eigenvalues_))
         if study.figures and seed == study.seeds[0]:
-            test = study.features("VGG16", pictures.test)
             for k, concepts in found.items():
-                maps = su.ConceptMaps(concepts, pictures.test, test)
-                measures.draw(study.figures, f"{k} concepts", {"closest": maps}, n_closest=5)
+                block = figures.scored(study, "VGG16", pictures, concepts)
+                figures.draw(study.figures, f"{k} concepts", {"VGG16": block}, n_closest=5)
         print("numbers, seed", seed, flush=True)
     return {
         "counts": COUNTS,

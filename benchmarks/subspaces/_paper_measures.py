@@ -1,6 +1,5 @@
-"""How the paper's concept maps are measured, drawn, and given intervals."""
+"""How the paper's concept maps are measured, and given intervals."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.preprocessing import normalize
@@ -100,21 +99,3 @@ def maps_of(bases, features):
     """The cosines (N, H, W, K) between activations and subspaces."""
     angles = su.subspaces.vector_angles(features.reshape(-1, features.shape[-1]), bases)
     return np.nan_to_num(np.cos(angles)).reshape(*features.shape[:-1], -1)
-
-
-def draw(folder, name, blocks, n_random=0, n_closest=4):
-    """Write a figure in the paper's layout: a row a concept, and a block for each ConceptMaps."""
-    tiles, titles = [], []
-    count = max(maps.scores.shape[-1] for maps in blocks.values())
-    for row in range(count):
-        for title, maps in blocks.items():
-            ranked = np.argsort(-maps.closeness[:, row])
-            others = np.random.default_rng(row).permutation(ranked[n_closest:])[:n_random]
-            rows = [*ranked[:n_closest], *others]
-            tiles += list(su.display.concept_tiles(maps, row, rows, "heat"))
-            titles += [title] * (len(rows) - len(others)) + ["random"] * len(others)
-    columns, headings = len(tiles) // count, [f"concept {row}" for row in range(count)]
-    figure = su.display.plot_images(tiles, titles[:columns], columns=columns, row_titles=headings)
-    folder.mkdir(parents=True, exist_ok=True)
-    figure.savefig(folder / f"{name}.png", dpi=240)
-    plt.close(figure)

@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
-import ssccd_utils as su
+from benchmarks.subspaces import _paper_figures as figures
 from benchmarks.subspaces import _paper_measures as measures
 from benchmarks.subspaces._paper_study import N_CONCEPTS, discover
 
@@ -52,8 +52,8 @@ def one_class(study, name, stream):
                 marks = measures.best_cells(maps, judge.shape[1])
                 runs["purity"][kind].append(measures.purity(marks, neighbours))
     if study.figures:
-        blocks = {n: su.ConceptMaps(found[n][0], pictures.test, test[n]) for n in NETWORKS}
-        measures.draw(study.figures, f"networks, {name}", blocks, n_random=2, n_closest=3)
+        blocks = {n: figures.scored(study, n, pictures, found[n][0]) for n in NETWORKS}
+        figures.draw(study.figures, f"networks, {name}", blocks, n_random=2, n_closest=3)
     results = {
         "shown by": pictures.name,
         "pictures": [len(found["VGG16"][0].labels_), len(pictures.test)],

@@ -20,6 +20,7 @@ NETWORKS = {
 }
 N_CONCEPTS, N_TRAIN, N_TEST = 5, 128, 50
 POOL = 160  # of a class's pictures, from which each seed draws its 128
+N_REFERENCE = 200  # training pictures of all classes
 LAST_BLOCK = 4  # times as many pictures, since it has a quarter of the cells
 
 # For each class of the paper: where the nearest that we have is kept, and its name there.
@@ -40,15 +41,47 @@ NEAREST = {
     "tow truck": ("Caltech-101", "Motorbikes"),
     "trailer truck": ("Imagenette", "garbage truck"),
 }
+SETS = {"Imagenette": su.data.photographs, "Imagewoof": su.data.dogs}
+# The classes of the other collections, with the output of the networks that each counts as.
+OUTPUTS = {
+    "more-classes": {
+        "basketball": "basketball",
+        "elephant": "Indian elephant",
+        "car": "beach wagon",
+    },
+    "hymenoptera_data": {"ants": "ant", "bees": "bee"},
+    "masks": {"cars": "beach wagon"},
+    "Caltech-101": {
+        "airplanes": "airliner",
+        "car_side": "beach wagon",
+        "Motorbikes": "moped",
+        "ketch": "yawl",
+        "flamingo": "flamingo",
+        "elephant": "African elephant",
+        "llama": "llama",
+        "kangaroo": "wallaby",
+        "butterfly": "monarch",
+        "grand_piano": "grand piano",
+        "accordion": "accordion",
+        "cellphone": "cellular telephone",
+        "chair": "rocking chair",
+        "lamp": "table lamp",
+        "laptop": "laptop",
+        "minaret": "mosque",
+        "schooner": "schooner",
+        "umbrella": "umbrella",
+    },
+}
 
 
 @dataclass(eq=False)
 class Pictures:
-    """A pool of pictures to discover concepts in, and others to test them on."""
+    """A pool of pictures to discover concepts in, others to test them on, and their output."""
 
     name: str
     pool: Array
     test: Array
+    target: int | str
 
 
 def draw_rows(count, seed, n):
@@ -65,8 +98,8 @@ def caltech(name):
 class Study:
     """Reads each set of pictures once, runs each network on it once, and keeps what is fitted."""
 
-    def __init__(self, seeds, imagenet=None, figures=None):
-        self.seeds, self.figures = seeds, figures
+    def __init__(self, seeds, imagenet=None, figures=None, literal=False):
+        self.seeds, self.figures, self.literal = seeds, figures, literal
         self.imagenet = imagenet and su.data.photographs(imagenet)
         self._networks, self._pictures = {}, {}
 
@@ -74,6 +107,14 @@ class Study:
     def cars(self):
         """The cars whose parts have masks."""
         return Domain("cars")
+
+    @cached_property
+    def reference(self):
+        """Pictures in general: the baseline, the fillings, and what TCAV sets a concept against."""
+        return self.photographs("Imagenette").sample(None, N_REFERENCE, "train").images
+
+    def photographs(self, source):
+        return self.imagenet or require(SETS[source](), source)
 
     def network(self, name):
         if name not in self._networks:
@@ -85,9 +126,15 @@ class Study:
 
     def pictures(self, name, times=1):
         """The pictures of one of the paper's classes, or of the nearest."""
-        place = ("ImageNet", name) if self.imagenet else NEAREST[name]
+        return self.at(("ImageNet", name) if self.imagenet else NEAREST[name], times)
+
+    def at(self, place, times=1):
+        """The pictures of a collection's class."""
         if (place, times) not in self._pictures:
-            self._pictures[place, times] = Pictures(place[1], *self.read(*place, times))
+            source, name = place
+            known = source in OUTPUTS
+            target = OUTPUTS[source][name] if known else self.photographs(source).target(name)
+            self._pictures[place, times] = Pictures(name, *self.read(*place, times), target)
         return self._pictures[place, times]
 
     def read(self, source, name, times=1):
@@ -95,14 +142,13 @@ class Study:
         if source == "masks":
             train, test = self.cars.split(0)
             return self.cars.images[train], self.cars.images[test[:N_TEST]]
-        if source == "more-classes":
+        if source in ("more-classes", "hymenoptera_data"):
             train, test = (data_dir() / source / split / name for split in ("train", "val"))
             return su.load_images(train)[:POOL], su.load_images(test)[:N_TEST]
         if source == "Caltech-101":  # it has no split, and fewer pictures than the paper takes
             images = caltech(name)
             return images[len(images) // 3 :], images[: len(images) // 3]
-        sets = {"Imagenette": su.data.photographs, "Imagewoof": su.data.dogs}
-        photos = self.imagenet or require(sets[source](), source)
+        photos = self.photographs(source)
         counts = {"train": max(POOL, times * N_TRAIN), "test": N_TEST}
         return [photos.sample(name, n, split).images for split, n in counts.items()]
 

@@ -11,7 +11,6 @@ from torchvision.models.feature_extraction import create_feature_extractor
 import ssccd_utils as su
 from benchmarks.shared.resume import part
 from ssccd_utils._core.cache import fingerprint
-from ssccd_utils.discovery.ace import superpixels
 
 STRIDE = 7  # pixels between the points of a sketch
 
@@ -45,14 +44,15 @@ class KeptACE(su.ACE):
     def _embed(self, images, network):
         for image in images:
             if (key := fingerprint(image)) not in self.known:
-                compute = functools.partial(self._pooled, image, network)
-                pooled = part("segments", (network, key), compute, script=__name__)["pooled"]
-                self.known[key] = superpixels(image, self.n_segments), pooled
+                compute = functools.partial(self._embedded, image, network)
+                found = part("segments", (network, key), compute, script=__name__)
+                segments = np.unpackbits(found["segments"], axis=-1, count=image.shape[-1])
+                self.known[key] = segments.view(bool), found["pooled"]
             yield self.known[key]
 
-    def _pooled(self, image, network):
-        ((_, pooled),) = super()._embed(image[None], network)
-        return {"pooled": pooled}
+    def _embedded(self, image, network):
+        ((segments, pooled),) = super()._embed(image[None], network)
+        return {"segments": np.packbits(segments, axis=-1), "pooled": pooled}
 
     def sketch(self, network, images):
         """`locate`'s scores (N, h, w, K) at every seventh pixel, and which are ever above 0."""
