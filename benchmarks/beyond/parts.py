@@ -6,7 +6,7 @@
 
 A method of your own subclasses `su.discovery.Concepts`, as those in _baselines.py do. It is
 compared with the recorded baselines on their pictures and seeds, so they need not run again.
-Every run resumes when repeated.
+It leaves out the faces, unless --domains names them. Every run resumes when repeated.
 """
 
 import argparse
@@ -118,23 +118,24 @@ def main():
     )
     add = options.add_argument
     add("methods", help="baselines, default, or module:Class")
-    add("--domains", nargs="+", choices=ALL_DOMAINS, default=ALL_DOMAINS)
+    add("--domains", nargs="+", choices=ALL_DOMAINS, help="faces need CelebA")
     add("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
     add("--seeds", type=int, default=3, help=f"seeds at each of {COUNTS} concepts")
     add("--headline-seeds", type=int, default=10, help=f"seeds at {HEADLINE} concepts")
     args = options.parse_args()
-    name = args.methods
+    name, own = args.methods, ":" in args.methods
+    args.domains = args.domains or (DOMAINS if own else ALL_DOMAINS)
     if name == "baselines":
         methods = BASELINES
     elif name == "default":
         methods = CANDIDATES
-    elif ":" in name:
+    elif own:
         module, _, name = name.partition(":")
         methods = {name: getattr(importlib.import_module(module), name)}
     else:
         options.error(f"methods must be baselines, default or module:Class, got {name!r}")
     results = measure(methods, args, controls=methods is BASELINES)
-    if own := ":" in args.methods:
+    if own:
         results["leads"] = leads(results, name)
     report(results)
     if not own:

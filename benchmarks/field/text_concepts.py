@@ -145,7 +145,7 @@ def study(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5, choices=range(2, 11))
+    parser.add_argument("--seeds", type=int, default=10, choices=range(2, 11))
     parser.add_argument("--sentences", type=int, default=20, choices=range(1, 81), metavar="N")
     options = parser.parse_args()
     reviews, reader = require(su.data.reviews(), "SST-2"), Reader(MODEL)

@@ -4,6 +4,7 @@ import importlib
 import json
 import sys
 from collections import OrderedDict
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -142,3 +143,16 @@ def tiny(tiny_data, tmp_path, monkeypatch):
         return {path.stem: json.loads(path.read_text("utf-8"))["results"] for path in paths}
 
     return run
+
+
+@pytest.fixture
+def detector(monkeypatch):
+    """It sees a dog or a truck, faintly, in the upper half's left quarter, and a cat everywhere."""
+
+    def model(pixels):
+        logits = torch.tensor([[0.0, 0, 1], [0, 9, 0]]).expand(len(pixels), 2, 3)
+        boxes = torch.tensor([[0.125, 0.25, 0.25, 0.5], [0.5, 0.5, 1, 1]]).expand(len(pixels), 2, 4)
+        return SimpleNamespace(logits=logits, pred_boxes=boxes)
+
+    model.config = SimpleNamespace(label2id={"dog": 0, "truck": 0, "cat": 1})
+    monkeypatch.setattr("benchmarks.subspaces._objects.detector", lambda: model)

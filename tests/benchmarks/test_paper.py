@@ -5,17 +5,21 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.stats import spearmanr
 from sklearn.neighbors import NearestNeighbors
 from timm.data import ImageNetInfo
 
 import ssccd_utils as su
 from benchmarks.shared import part_rules
+from benchmarks.subspaces import _paper_attribution as attribution
 from benchmarks.subspaces import _paper_dimensions as dimensions
+from benchmarks.subspaces import _paper_figures as figures
 from benchmarks.subspaces import _paper_flipping as flipping
 from benchmarks.subspaces import _paper_granularity as granularity
 from benchmarks.subspaces import _paper_measures as measures
 from benchmarks.subspaces import _paper_networks as networks
 from benchmarks.subspaces import _paper_purity as purity
+from benchmarks.subspaces import _paper_relevance as relevance
 from benchmarks.subspaces import _paper_study as study
 from benchmarks.subspaces import _paper_vehicles as vehicles
 from benchmarks.subspaces import _segments as segments
@@ -154,8 +158,11 @@ def test_the_quick_ace_finds_what_the_packages_does(tiny):
 
 
 @pytest.fixture
-def few(monkeypatch):
+def few(monkeypatch, detector):
+    info = ImageNetInfo()
+    names = [info.index_to_description(i).split(",")[0] for i in range(1000)]
     for module, name, value in [
+        (su.Network, "class_names", names),
         (paper, "N_SEEDS", 2),
         (study, "POOL", 8),
         (study, "N_TRAIN", 6),
@@ -165,7 +172,10 @@ def few(monkeypatch):
         (part_rules, "N_TEST", 6),
         (flipping, "IMAGENET", ("beach wagon", "police van")),
         (flipping, "N_ACE", 4),
-        (flipping, "N_RANDOM", 80),
+        (study, "N_REFERENCE", 80),
+        (attribution, "STEPS", 4),
+        (attribution, "IMPUTATIONS", 4),
+        (relevance, "N_CLASSES", 3),
         (purity, "DOMAINS", ("cars",)),
         (granularity, "COUNTS", (2, 3)),
         (granularity, "BLOCKS", {"a": ("ResNet50", 1), "b": ("ResNet50, last block", 2)}),
@@ -186,12 +196,11 @@ def test_one_command_repeats_the_papers_own_classes_from_an_imagenet_tree(
 ):
     info, rng = ImageNetInfo(), np.random.default_rng(0)
     ids = {info.label_name_to_description(i).split(",")[0]: i for i in info.label_names()}
-    names = [info.index_to_description(i).split(",")[0] for i in range(1000)]
-    monkeypatch.setattr(su.Network, "class_names", names)
     for name, split in itertools.product(study.NEAREST, ("train", "val")):
         write_class(tmp_path / "imagenet" / split / ids[name], rng, 12 if split == "train" else 6)
-    root = tmp_path.as_posix()
-    results = tiny("paper", f"--imagenet {root}/imagenet")
+    root, drawn = tmp_path.as_posix(), {}
+    monkeypatch.setattr(figures, "draw", lambda _, name, blocks, **__: drawn.update({name: blocks}))
+    results = tiny("paper", f"--imagenet {root}/imagenet --figures {root}/figures")
     assert sorted(results) == sorted(f"paper_{name}_imagenet" for name in paper.EXPERIMENTS)
     for experiment in ("dimensions", "networks"):
         for name, found in results[f"paper_{experiment}_imagenet"]["classes"].items():
@@ -204,7 +213,16 @@ def test_one_command_repeats_the_papers_own_classes_from_an_imagenet_tree(
     flips = results["paper_flipping_imagenet"]
     assert flips["classes"] == {name: name for name in flipping.IMAGENET}
     intact = {curves["random"]["logit"][0][0] for curves in flips["curves"].values()}
-    assert list(flips["curves"]) == ["SSCCD", "PCA", "ACE"] and len(intact) == 1
+    assert list(flips["curves"]) == ["SSCCD", "PCA", "ACE", "NMF", "default"] and len(intact) == 1
+    assert list(drawn["flipping, discovery pictures"]) == ["SSCCD", "PCA", "ACE, TCAV"]
+    assert {"layers", "3 concepts", "dimensions, basketball", "networks, Model T"} < set(drawn)
+    ranks = results["paper_relevance_imagenet"]
+    assert list(ranks["networks"]) == list(networks.CLASSES)
+    expected = np.median([spearmanr(own, axis=1).statistic for own in ranks["values"]], axis=0)
+    np.testing.assert_allclose(ranks["all classes"]["median"][0], expected, atol=1e-3)
+    for own in ranks["networks"].values():
+        rho = np.mean([spearmanr(*pair).statistic for pair in own["relevance"]])
+        assert own["correlation"]["relevance"][0] == pytest.approx(rho, abs=1e-3)
     moved = [curves["relevance"]["removed"][1] for curves in flips["control"]["curves"].values()]
     assert min(moved) > 0
     record = json.loads((tmp_path / "results" / "paper_vehicles_imagenet.json").read_text("utf-8"))

@@ -51,3 +51,12 @@ def test_a_faces_masks_move_with_its_crop(tmp_path, monkeypatch):
     assert white[mouth].all() and mouth[white].mean() > 0.4
     assert not white[sample.masks["nose"] | sample.masks["eyes"]].any()
     assert len(np.unique(mouth, axis=0)) == 6
+
+
+def test_a_readers_method_needs_no_faces(tiny, monkeypatch):
+    asked = []
+    monkeypatch.setattr(parts, "measure", lambda _, args, **__: asked.extend(args.domains) or {})
+    monkeypatch.setattr(parts, "leads", lambda *_: {})
+    monkeypatch.setattr(parts, "report", lambda _: None)
+    tiny("parts", "ssccd_utils:PCA")
+    assert asked == ["cars", "people", "streets"]

@@ -64,8 +64,8 @@ def test_the_feature_cache_does_not_evict_parts(calls, monkeypatch):
         ("package/display/style.py", False),
         ("package/teaching/records.py", False),
         ("package/teaching/results/breeds.json", False),
-        ("scripts/subspaces/relevance_ranks.py", True),
-        ("scripts/subspaces/_classes.py", True),
+        ("scripts/subspaces/transfer.py", True),
+        ("scripts/subspaces/_paper_measures.py", True),
         ("scripts/speed/solver_speed.py", False),
     ],
 )
@@ -74,11 +74,9 @@ def test_which_files_count_as_code(tmp_path, edited, matters):
     folders = tmp_path / "package", tmp_path / "scripts"
     for source, copy in zip((resume.PACKAGE, resume.BENCHMARKS), folders, strict=True):
         shutil.copytree(source, copy, ignore=skip)
-    before = resume.Code(*folders).key(["benchmarks.subspaces.relevance_ranks"])
+    before = resume.Code(*folders).key(["benchmarks.subspaces.transfer"])
     (tmp_path / edited).write_bytes((tmp_path / edited).read_bytes() + b"\nEDITED = 1\n")
-    assert (
-        resume.Code(*folders).key(["benchmarks.subspaces.relevance_ranks"]) != before
-    ) == matters
+    assert (resume.Code(*folders).key(["benchmarks.subspaces.transfer"]) != before) == matters
 
 
 def test_another_library_version_is_other_code(calls, monkeypatch):
@@ -90,12 +88,13 @@ def test_another_library_version_is_other_code(calls, monkeypatch):
 
 def test_a_script_resumes_until_it_is_edited(tiny, tmp_path, monkeypatch):
     def parts():
-        tiny("relevance_ranks", options)
+        tiny("transfer", "--seeds 2")
         return len(list((tmp_path / "cache" / "benchmarks").iterdir()))
 
-    options = "--classes tench --train 8 --test 1 --reference 4 --steps 2 --imputations 1"
+    monkeypatch.setattr("benchmarks.subspaces.transfer.N_PICTURES", 8)
+    monkeypatch.setattr("benchmarks.subspaces.transfer.N_TEST_DOGS", 2)
     first = parts()
     assert parts() == first > 0
-    scripts, name = resume.CODE.scripts, "benchmarks.subspaces.relevance_ranks"
+    scripts, name = resume.CODE.scripts, "benchmarks.subspaces.transfer"
     monkeypatch.setitem(scripts, name, scripts[name] + b"EDITED = 1\n")
     assert parts() == 2 * first

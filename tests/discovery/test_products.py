@@ -12,6 +12,7 @@ from ssccd_utils.subspaces import products
 
 METHODS = {
     "RecurringParts": partial(su.RecurringParts, 6, random_state=0),
+    "default": partial(su.default_method, 6, random_state=0),
     "MarkedParts": partial(su.discovery.MarkedParts, 8),
     "NMF": partial(su.NMF, 5),
     "PCA": partial(su.PCA, 5),
