@@ -42,10 +42,8 @@ class Group:
     """One class's pictures, the test pictures first, and how each seed deals them."""
 
     def __init__(self, study, name):
-        self.name, self.target = (
-            name,
-            name if study.imagenet else setting.OUTPUTS["Caltech-101"][name],
-        )
+        self.name = name
+        self.target = name if study.imagenet else setting.OUTPUTS["Caltech-101"][name]
         if study.imagenet:
             self.images = np.concatenate(study.read("ImageNet", name)[::-1])
         else:
@@ -116,11 +114,12 @@ def draw(study, group):
     seed, quick = study.seeds[0], QuickNetwork(*setting.NETWORKS["ResNet50"])
     (ace, *_), (tcav, *_) = fit_aces(study, group, quick)
     features, (rows, is_test) = study.features("ResNet50", group.images), group.shown(seed)
+    found = {method: fit(features, group, method, seed) for method in ("SSCCD", "PCA")}
     for name, own in {"test": rows[is_test], "discovery": rows[~is_test]}.items():
         pictures = setting.Pictures(group.name, None, group.images[own], group.target)
         blocks = {
-            method: figures.scored(study, "ResNet50", pictures, fit(features, group, method, seed))
-            for method in ("SSCCD", "PCA")
+            method: figures.scored(study, "ResNet50", pictures, concepts)
+            for method, concepts in found.items()
         }
         blocks["ACE, TCAV"] = ace.locate(quick, pictures.test), dict(enumerate(tcav[:, 0]))
         figures.draw(study.figures, f"flipping, {name} pictures", blocks, n_random=3, n_closest=0)
