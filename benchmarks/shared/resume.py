@@ -69,7 +69,6 @@ def part(
     kind: str,
     inputs: object,
     compute: Callable[[], Mapping[str, ArrayLike]],
-    folder: Path | None = None,
     script: str | None = None,
 ) -> dict[str, Array]:
     """Return the arrays that `compute` gives, from disk if an earlier run stored them.
@@ -77,16 +76,14 @@ def part(
     `inputs` must hold all that the result depends on, other than the code in the package and in
     benchmarks/: arrays, numbers, strings, networks and unfitted methods, nested at will.
     """
-    path = part_path(kind, inputs, folder, script)
+    path = part_path(kind, inputs, script)
     with contextlib.suppress(OSError, ValueError):  # missing or damaged
         return read_arrays(path)
     write_arrays(path, compute())
     return read_arrays(path)
 
 
-def part_path(
-    kind: str, inputs: object, folder: Path | None = None, script: str | None = None
-) -> Path:
+def part_path(kind: str, inputs: object, script: str | None = None) -> Path:
     """Where a part belongs. Call it directly for one that writes its own file, as concepts do.
 
     A part depends on every script that led to the call, unless it names the one `script` that
@@ -98,7 +95,7 @@ def part_path(
     scripts = [_module(path) for path in callers if BENCHMARKS in path.resolve().parents]
     code = CODE.key([script] if script else scripts)
     name = f"{kind}-{fingerprint(code, _plain(inputs))}.npz"
-    return (folder or cache_dir() / "benchmarks") / name
+    return cache_dir() / "benchmarks" / name
 
 
 def _plain(value: object) -> object:
