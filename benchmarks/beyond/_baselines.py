@@ -1,9 +1,10 @@
-"""Strong, plain baselines that the package does not ship, and a control."""
+"""The part benchmark's baselines, among them two that the package does not ship, and a control."""
 
 import numpy as np
 import sklearn.cluster
 from sklearn.preprocessing import normalize
 
+import ssccd_utils as su
 from ssccd_utils.discovery import Concepts
 from ssccd_utils.discovery.dictionary import truncated_svd
 
@@ -58,3 +59,15 @@ class RandomDirections(_Centred):
     def _directions(self, X):
         rng = np.random.default_rng(self.random_state)
         return rng.standard_normal((self.n_concepts, X.shape[1]))
+
+
+BASELINES = {
+    "SSCCD as published": su.SSCCD,
+    "SSCCD recommended": su.SSCCD.recommended,
+    "NMF": su.NMF,
+    "PCA": su.PCA,
+    "k-means": su.KMeans,
+    "centred k-means": CentredKMeans,
+    "ICA": ICA,
+    "random directions": RandomDirections,
+}

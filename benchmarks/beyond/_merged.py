@@ -5,9 +5,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.preprocessing import normalize
 
 import ssccd_utils as su
-from benchmarks.beyond._baselines import ICA
-
-PARTNERS = {"ICA": ICA, "SSCCD recommended": su.SSCCD.recommended}
+from benchmarks.beyond._baselines import BASELINES
 
 
 class Merged(su.RecurringParts):
@@ -20,7 +18,7 @@ class Merged(su.RecurringParts):
     def _fit(self, features):
         super()._fit(features)
         k, vectors = self.n_concepts, features.reshape(-1, features.shape[-1])
-        other = PARTNERS[self.partner](k, random_state=self.random_state).fit(features)
+        other = BASELINES[self.partner](k, random_state=self.random_state).fit(features)
         X, one_hot = normalize(vectors) - self.mean_, np.eye(k, dtype=vectors.dtype)
         scores = self._scores(vectors), other.transform(features).reshape(-1, k)
         means = normalize(np.vstack([one_hot[own.argmax(axis=1)].T @ X for own in scores]))

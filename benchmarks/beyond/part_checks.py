@@ -11,8 +11,8 @@ from collections import defaultdict
 import numpy as np
 
 import ssccd_utils as su
+from benchmarks.beyond._baselines import BASELINES
 from benchmarks.beyond._stability import agreement, compare, four_fits
-from benchmarks.beyond.parts import BASELINES
 from benchmarks.shared.intervals import student_within
 from benchmarks.shared.part_rules import DOMAINS, NETWORKS, SCORINGS, Domain, Trial
 from benchmarks.shared.records import record

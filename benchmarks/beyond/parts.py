@@ -17,7 +17,7 @@ from functools import partial
 import numpy as np
 
 import ssccd_utils as su
-from benchmarks.beyond._baselines import ICA, CentredKMeans, RandomDirections
+from benchmarks.beyond._baselines import BASELINES
 from benchmarks.beyond._merged import Merged
 from benchmarks.shared.part_rules import (
     DOMAINS,
@@ -31,24 +31,15 @@ from benchmarks.shared.part_rules import (
 )
 from benchmarks.shared.records import record
 
-BASELINES = {
-    "SSCCD as published": su.SSCCD,
-    "SSCCD recommended": su.SSCCD.recommended,
-    "NMF": su.NMF,
-    "PCA": su.PCA,
-    "k-means": su.KMeans,
-    "centred k-means": CentredKMeans,
-    "ICA": ICA,
-    "random directions": RandomDirections,
-}
-CANDIDATES = {
-    "default": su.default_method,
+# The other candidates for the default's place. The choice is made at HEADLINE concepts.
+RIVALS = {
     "weighted": partial(su.RecurringParts, rare=False),
     "weighted, with a rare concept": su.RecurringParts,
     "weighted, with a picture's mean": partial(su.RecurringParts, rare=False, within=False),
     "weighted, merged with ICA": partial(Merged, partner="ICA"),
     "weighted, merged with SSCCD recommended": partial(Merged, partner="SSCCD recommended"),
 }
+CANDIDATES = {"default": su.default_method, **RIVALS}
 COUNTS, HEADLINE = (5, 10, 20), 10
 ALL_DOMAINS = (*DOMAINS, "faces")
 
@@ -64,17 +55,16 @@ def measure(methods, args, controls):
         domains[domain.name] = {"parts": domain.parts, "chance": chance, "pictures": domain.key}
         for label, network in networks.items():
             trial, rows = Trial(domain, network), table[label]
-            for seed in range(max(args.seeds, args.headline_seeds)):
+            for seed in range(args.seeds):
                 for name, make in methods.items():
                     if make is su.NMF and trial.features.min() < 0:
                         continue
-                    every = seed < args.seeds and (name == "default" or name not in CANDIDATES)
-                    counts = COUNTS if every else (HEADLINE,)
+                    counts = (HEADLINE,) if name in RIVALS else COUNTS
                     found = trial.run(make, counts, seed)
                     for k in counts:
                         rows[str(k)][name][domain.name].append(found[f"{k}"])
                         chosen[name][SCORINGS[found[f"{k} scoring"]]] += 1
-                if controls and seed < args.seeds:
+                if controls:
                     rows["any"]["position alone"][domain.name].append(trial.position(seed))
                     rows["any"]["supervised"][domain.name].append(trial.supervised(seed))
                 print(domain.name, label, "seed", seed, "done", flush=True)
@@ -120,8 +110,7 @@ def main():
     add("methods", help="baselines, default, or module:Class")
     add("--domains", nargs="+", choices=ALL_DOMAINS, help="faces need CelebA")
     add("--networks", nargs="+", choices=NETWORKS, default=list(NETWORKS))
-    add("--seeds", type=int, default=3, help=f"seeds at each of {COUNTS} concepts")
-    add("--headline-seeds", type=int, default=10, help=f"seeds at {HEADLINE} concepts")
+    add("--seeds", type=int, default=10, help=f"seeds at each of {COUNTS} concepts")
     args = options.parse_args()
     name, own = args.methods, ":" in args.methods
     args.domains = args.domains or (DOMAINS if own else ALL_DOMAINS)
@@ -141,8 +130,7 @@ def main():
     if not own:
         data = (
             f"{', '.join(args.domains)}, cropped at random; {' and '.join(args.networks)}; "
-            f"{N_TRAIN} discovery and up to {N_TEST} test pictures; {args.seeds} seeds, and "
-            f"{args.headline_seeds} at {HEADLINE} concepts"
+            f"{N_TRAIN} discovery and up to {N_TEST} test pictures; {args.seeds} seeds"
         )
         record(f"parts_{name}", results, data=data, digits=3)
 

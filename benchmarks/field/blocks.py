@@ -205,7 +205,7 @@ def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--domains", nargs="*", choices=DOMAINS)
     options.add_argument("--planted", nargs="*", type=int, choices=SIZES, help="the true sizes")
-    options.add_argument("--seeds", type=int, default=3, help="at least 2, for the stability")
+    options.add_argument("--seeds", type=int, default=10, help="at least 2, for the stability")
     args = options.parse_args()
     domains = DOMAINS if args.domains is None else args.domains
     planted_sizes = PLANTED_SIZES if args.planted is None else args.planted

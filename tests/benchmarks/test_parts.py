@@ -15,12 +15,12 @@ def small(monkeypatch):
 
 
 def test_tiny_run_of_the_baselines(tiny, small):
-    options = "baselines --domains streets --networks ResNet50 --seeds 1 --headline-seeds 2"
+    options = "baselines --domains streets --networks ResNet50 --seeds 2"
     found = tiny("parts", options)["parts_baselines"]
     table = found["precision"]["ResNet50"]
     assert list(table["3"]) == list(parts.BASELINES)
     assert np.shape(table["4"]["ICA"]["streets"]) == (2, 5)
-    assert np.shape(table["3"]["ICA"]["streets"]) == (1, 5)
+    assert np.shape(table["3"]["ICA"]["streets"]) == (2, 5)
     ceiling, position = (
         np.mean(table["any"][n]["streets"]) for n in ("supervised", "position alone")
     )
@@ -28,7 +28,7 @@ def test_tiny_run_of_the_baselines(tiny, small):
 
 
 def test_tiny_run_of_the_candidates_on_faces(tiny, small):
-    options = "default --domains faces --networks ResNet50 --seeds 1 --headline-seeds 2"
+    options = "default --domains faces --networks ResNet50 --seeds 2"
     table = tiny("parts", options)["parts_default"]["precision"]["ResNet50"]
     assert list(table["3"]) == ["default"] and list(table["4"]) == list(parts.CANDIDATES)
     assert np.shape(table["4"]["weighted, merged with ICA"]["faces"]) == (2, 5)
