@@ -59,7 +59,7 @@ def drops(f, x, intact, masks, pool, count, rng, batch):
 
 
 def class_relevance(study, name, pictures, concepts, variant=PAPERS):
-    """Each round's mean relevance (ROUNDS, K) on the test pictures, in the network `name`."""
+    """Each round's mean relevance (rounds, K) on the test pictures, in the network `name`."""
     network, test, (method, space) = study.network(name), pictures.test, VARIANTS[variant]
     features = network.features(test)
     masks = concepts.masks(features, network.size if space == "input" else None)
@@ -74,7 +74,7 @@ def class_relevance(study, name, pictures, concepts, variant=PAPERS):
         values = kept(
             "literal", masks, lambda: su.concept_relevance(*whole, **options, random_state=0)
         )
-        return np.tile(values.mean(axis=0), (ROUNDS, 1))
+        return values.mean(axis=0, keepdims=True)
 
     classes, head = Classes(network.class_names), network.head(test[0])
     score = classes.score(classes.each(pictures.target, 1)[0])

@@ -104,22 +104,24 @@ def table_one(study):
     runs = list(found.values())
     tables = np.array([np.vstack([own["rounds"].mean(axis=1), own["area"]]) for own in runs])
     full = np.array([own["pictures"][0] == setting.N_TRAIN for own in runs])
-    repeated = [[correlate(rounds)[0, 1] for rounds in own["rounds"]] for own in runs]
     means = [
         on_and_off(table, own["area"], own["lean"])
         for table, own in zip(tables, runs, strict=True)
         if "lean" in own
     ]
-    return {
+    results = {
         "pictures": {name: own["pictures"] for name, own in found.items()},
         "rows": [*VARIANTS, "area"],
         "values": tables,  # (class, row, concept)
         "all classes": agreement(tables),
         "with all discovery pictures": agreement(tables[full]),
         "another class": agreement(np.stack([tables[:, 1], np.roll(tables[:, 1], 1, 0)], axis=1)),
-        "rounds": {"median": over_classes(repeated, np.median), "mean": over_classes(repeated)},
         "background": background(means, over_classes),
     }
+    if not study.literal:  # which has one round only
+        rho = [[correlate(rounds)[0, 1] for rounds in own["rounds"]] for own in runs]
+        results["rounds"] = {"median": over_classes(rho, np.median), "mean": over_classes(rho)}
+    return results
 
 
 def two_networks(study, name):

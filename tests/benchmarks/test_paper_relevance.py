@@ -53,7 +53,8 @@ def test_dealing_the_work_out_gives_the_packages_class_mean(variant, tiny, monke
     monkeypatch.setattr(attribution, "STEPS", 200)
     literal = attribution.class_relevance(study, "VGG16", pictures, concepts, variant)
     assert abs(literal).max() > 0
-    np.testing.assert_allclose(rounds, literal, atol=0.1 * abs(literal).max())
+    assert rounds.shape == (2, 3) and literal.shape == (1, 3)
+    np.testing.assert_allclose(rounds - literal, 0, atol=0.1 * abs(literal).max())
 
 
 def test_table_one_has_42_classes_with_outputs_of_their_own(tiny):
@@ -104,3 +105,17 @@ def test_a_figure_puts_each_blocks_most_relevant_concept_first(tmp_path, monkeyp
     blocks = {"a": (maps, {0: 1, 1: 3, 2: 2}), "b": (maps, {0: 5, 2: -1})}
     figures.draw(tmp_path, "both", blocks, n_random=1, n_closest=1)
     assert drawn == [1, 0, 2, 2] and (tmp_path / "both.png").exists()
+
+
+@pytest.mark.parametrize(("literal", "rounds"), [(False, 2), (True, 1)])
+def test_rounds_are_compared_only_where_there_are_two(literal, rounds, tiny, monkeypatch):
+    rng, study = np.random.default_rng(0), setting.Study([0], literal=literal)
+
+    def one_class(*_):
+        return {"area": rng.random(5), "pictures": [128, 2], "rounds": rng.random((4, rounds, 5))}
+
+    monkeypatch.setattr(relevance, "places", lambda own, real=relevance.places: real(own)[:2])
+    monkeypatch.setattr(relevance, "one_class", one_class)
+    monkeypatch.setattr(setting, "N_REFERENCE", 10)
+    found = relevance.table_one(study)
+    assert found["values"].shape == (2, 5, 5) and ("rounds" in found) == (rounds == 2)
