@@ -48,6 +48,12 @@ def folds(ours, theirs, domains):
     return results | {"lead": lead(*both)}
 
 
+def by_count(ours, theirs, domains):
+    """The default's lead over the best baseline on all the domains, from a network's two tables."""
+    rivals = {k: best([table], domains) for k, table in theirs.items() if k in ours}
+    return {k: [name, lead(ours[k]["default"], theirs[k][name])] for k, name in rivals.items()}
+
+
 def main():
     argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -56,9 +62,12 @@ def main():
     if runs[0]["domains"] != runs[1]["domains"]:
         raise SystemExit("The two records are of different pictures. Run parts.py for both again.")
     ours, theirs = ({n: t[f"{HEADLINE}"] for n, t in run["precision"].items()} for run in runs)
-    results = folds(ours, theirs, list(runs[0]["domains"]))
+    domains = list(runs[0]["domains"])
+    results = folds(ours, theirs, domains)
+    for network, own in results["networks"].items():
+        own["by count"] = by_count(*(run["precision"][network] for run in runs), domains)
     print(results)
-    data = f"the records parts_default and parts_baselines, at {HEADLINE} concepts"
+    data = f"the records parts_default and parts_baselines; the choice is at {HEADLINE} concepts"
     record("part_folds", results, data=data, digits=3)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ssccd_utils as su
-from benchmarks.beyond.part_folds import folds
+from benchmarks.beyond.part_folds import by_count, folds
 from benchmarks.beyond.parts import CANDIDATES
 
 
@@ -30,6 +30,17 @@ def test_a_baseline_may_be_chosen_but_only_if_it_runs_on_both_networks():
     found = folds(ours, theirs, list("abc"))
     assert {found["chosen on all"], *found["chosen"].values()} == {"plain"}
     assert found["lead"][0] == pytest.approx((-0.4 + 0) / 2)
+
+
+def test_each_count_has_its_own_best_baseline():
+    ours = {k: {"default": runs(0.5, 0.5, 0.5)} for k in ("5", "20")}
+    theirs = {
+        "5": {"even": runs(0.3, 0.3, 0.3), "lucky on c": runs(0.2, 0.2, 0.8)},
+        "20": {"even": runs(0.7, 0.7, 0.7), "lucky on c": runs(0.2, 0.2, 0.8)},
+        "any": {"supervised": runs(0.9, 0.9, 0.9)},
+    }
+    found = {k: (name, gap[0]) for k, (name, gap) in by_count(ours, theirs, list("abc")).items()}
+    assert found == {"5": ("lucky on c", pytest.approx(0.1)), "20": ("even", pytest.approx(-0.2))}
 
 
 def test_the_record_follows_from_those_that_ship(tiny):
