@@ -24,7 +24,7 @@ def draw(folder, name, blocks, n_random=0, n_closest=4):
             others = np.random.default_rng(row).permutation(ranked[n_closest:])[:n_random]
             rows = [*ranked[:n_closest], *others]
             tiles += list(su.display.concept_tiles(maps, concept, rows, "heat"))
-            own = [""] * (len(rows) - len(others)) + ["random"] * len(others)
+            own = [""] * (len(rows) - len(others)) + ["random" if n_closest else ""] * len(others)
             titles += [f"{title}: {scores[concept]:.2f}", *own[1:]]
     figure = su.display.plot_images(tiles, titles, columns=len(tiles) // count)
     folder.mkdir(parents=True, exist_ok=True)
