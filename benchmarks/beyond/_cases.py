@@ -40,8 +40,8 @@ def grey(canvas, rng):
 
 
 @functools.cache
-def _sunflowers():
-    return require(su.data.caltech(), "Caltech-101").files("sunflower")
+def _caltech(name):
+    return require(su.data.caltech(), "Caltech-101").files(name)
 
 
 def flowers(canvas, rng):
@@ -50,7 +50,7 @@ def flowers(canvas, rng):
     ImageDraw.Draw(disc).ellipse((0, 0, 119, 119), 255)
     turn, x = int(rng.integers(256)), int(rng.choice([-20, SIDE - 100]))
     for place in ((x, SIDE - 100), (SIDE - 120 - x, -20)):
-        flower = Image.open(rng.choice(_sunflowers())).convert("RGB").resize(disc.size)
+        flower = Image.open(rng.choice(_caltech("sunflower"))).convert("RGB").resize(disc.size)
         hue, *rest = flower.convert("HSV").split()
         flower = Image.merge("HSV", [hue.point(lambda h: (h + turn) % 256), *rest])
         canvas.paste(flower.convert("RGB"), place, disc)
@@ -88,6 +88,14 @@ def grass(canvas, rng):
     return canvas
 
 
+def water(canvas, rng):
+    """Blue ripples, over about the lower third."""
+    height, noise = int(rng.integers(60, 90)), rng.integers(0, 256, (50, 30), np.uint8)
+    ripples = Image.fromarray(noise).resize((SIDE, height))
+    canvas.paste(ImageOps.colorize(ripples, "#14304C", "#6890B0"), (0, SIDE - height))
+    return canvas
+
+
 NATURAL = {
     "corners": corners,
     "margins": margins,
@@ -96,15 +104,17 @@ NATURAL = {
     "person": person,
     "sky": sky,
     "grass": grass,
+    "water": water,
 }
 DRAWN = NATURAL | SHORTCUTS
 # The check whose alarm names each shortcut. The others have a region, and need a suspect.
 ALARMS = {
-    **dict.fromkeys(["corners", "margins", "frame"], "rim"),
-    **dict.fromkeys(["grey", "colour cast"], "colour"),
-    **{"blur": "sharpness", "blocks": "compression", "close-up": "zoom"},
+    **dict.fromkeys(["corners", "margins", "frame", "bars"], "rim"),
+    **dict.fromkeys(["grey", "colour cast", "sepia"], "colour"),
+    **dict.fromkeys(["blur", "thumbnail"], "sharpness"),
+    **{"blocks": "compression", "close-up": "zoom"},
 }
-NO_REGION = {"grey", "colour cast", "blur", "blocks", "close-up"}
+NO_REGION = {kind for kind, check in ALARMS.items() if check != "rim"}
 
 
 @dataclass(frozen=True)
@@ -124,7 +134,11 @@ class Case:
 _BREEDS = (
     ("Shih-Tzu", "beagle", "Australian terrier", "golden retriever", "Samoyed"),
     ("Rhodesian ridgeback", "English foxhound", "Border terrier", "Old English sheepdog", "dingo"),
+    ("beagle", "English foxhound", "Border terrier", "Australian terrier", "dingo"),
 )
+_HAIR = {
+    f"person with {colour} hair": f"{colour.title()}_Hair" for colour in ("black", "blond", "brown")
+}
 CASES = {
     "Caltech-101, first": Case(
         "tuning",
@@ -145,20 +159,37 @@ CASES = {
     ),
     "clean, first": Case("tuning", "dogs", _BREEDS[0]),
     "Caltech-101, second": Case(
-        "final",
+        "tuning",
         "caltech",
         ("lamp", "llama", "umbrella", "grand_piano", "butterfly"),
         {"minaret": "corners", "airplanes": "margins", "car_side": "grey"},
         train=22,
     ),
-    "planted, second": Case("final", "dogs", _BREEDS[1], planted=("date stamp", "frame", "blocks")),
+    "planted, second": Case(
+        "tuning", "dogs", _BREEDS[1], planted=("date stamp", "frame", "blocks")
+    ),
     "Imagenette, second": Case(
-        "final",
+        "tuning",
         "photographs",
         ("English springer", "cassette player", "church", "garbage truck", "gas pump"),
         {"French horn": "person", "parachute": "sky", "golf ball": "grass"},
     ),
-    "clean, second": Case("final", "dogs", _BREEDS[1]),
+    "clean, second": Case("tuning", "dogs", _BREEDS[1]),
+    "Caltech-101, third": Case(
+        "final",
+        "caltech",
+        ("sunflower", "chair", "lamp", "laptop"),
+        {"schooner": "water", "helicopter": "sky"},
+        train=22,
+    ),
+    "planted, third": Case(
+        "final", "other dogs", _BREEDS[2], planted=("watermark", "bars", "sepia", "thumbnail")
+    ),
+    "planted, faces": Case("final", "faces", tuple(_HAIR), {}, ("ruler", "close-up"), 3),
+    "basketball": Case(
+        "final", "more classes", ("car",), {"basketball": "person", "elephant": "grass"}, (), 3
+    ),
+    "clean, third": Case("final", "other dogs", _BREEDS[2]),
 }
 
 
@@ -167,8 +198,17 @@ def pictures(source, name, count):
     """The pictures (N, 3, 224, 224) of a class from which every seed draws; each is seen whole."""
     if source in ("dogs", "photographs"):
         return require(getattr(su.data, source)(), source).sample(name, count).images
+    if source == "other dogs":  # the last ones, which no tuning model was given
+        dogs = require(su.data.dogs(), "dogs")
+        splits = dogs.sample(name, 160).images, dogs.sample(name, 50, "test").images
+        return np.concatenate(splits)[-count:]
+    if source == "faces":
+        where = {hair: own == name for own, hair in _HAIR.items()}
+        return require(su.data.faces(), "CelebA").sample(count, where=where).images
     if source == "caltech":
-        files = require(su.data.caltech(), "Caltech-101").files(name)
+        files = _caltech(name)
+    elif source == "more classes":
+        files = su.find_images(data_dir() / "more-classes" / "train" / name)
     else:
         files = su.find_images(data_dir() / "hymenoptera_data" / "train" / name)
         files += su.find_images(data_dir() / "hymenoptera_data" / "val" / name)

@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 
 def date_stamp(canvas, rng):
@@ -51,6 +51,44 @@ def close_up(canvas, rng):
     return canvas.resize(canvas.size, Image.Resampling.BICUBIC, (x, y, x + side, y + side))
 
 
+def watermark(canvas, rng):
+    """A line of half-transparent letters."""
+    ink, place = Image.new("L", canvas.size), tuple(rng.integers(4, (70, canvas.height - 30)))
+    text = f"STOCK {rng.integers(1000, 9999)}"
+    ImageDraw.Draw(ink).text(place, text, 190, ImageFont.load_default(24), stroke_width=1)
+    canvas.paste("white", mask=ink)
+    return canvas
+
+
+def ruler(canvas, rng):
+    x, y = rng.integers(2, (30, canvas.height - 102)).tolist()
+    x = int(rng.choice([x, canvas.width - 24 - x]))
+    draw = ImageDraw.Draw(canvas)
+    draw.rectangle((x, y, x + 24, y + 100), "#F0F0E0")
+    for n in range(1, 20):
+        draw.line((x, y + 5 * n, x + (9 if n % 5 else 18), y + 5 * n), "black", 2)
+    return canvas
+
+
+def bars(canvas, rng):
+    """Black above and below, as around a wide film."""
+    height, draw = int(rng.integers(14, 34)), ImageDraw.Draw(canvas)
+    for top in (0, canvas.height - height):
+        draw.rectangle((0, top, canvas.width, top + height), "black")
+    return canvas
+
+
+def sepia(canvas, rng):
+    toned = ImageOps.colorize(canvas.convert("L"), "#20100A", "#FFF0C8")
+    return Image.blend(canvas, toned, rng.uniform(0.8, 1))
+
+
+def thumbnail(canvas, rng):
+    """A small copy, enlarged again."""
+    side = int(rng.uniform(0.2, 0.45) * canvas.width)
+    return canvas.resize((side, side)).resize(canvas.size, Image.Resampling.BILINEAR)
+
+
 SHORTCUTS = {
     "date stamp": date_stamp,
     "logo": logo,
@@ -59,6 +97,11 @@ SHORTCUTS = {
     "blur": blur,
     "blocks": blocks,
     "close-up": close_up,
+    "watermark": watermark,
+    "ruler": ruler,
+    "bars": bars,
+    "sepia": sepia,
+    "thumbnail": thumbnail,
 }
 
 
