@@ -1,6 +1,6 @@
 """The audit's scorecard: which shortcuts it finds, what it suspects wrongly, and what repair does.
 
-    python -m benchmarks.beyond.shortcuts    # about two and a half hours on one core; it resumes
+    python -m benchmarks.beyond.shortcuts    # about three hours on one core; it resumes
 
 For each model of `_cases.py` and each seed, a last layer is trained on some pictures, and `explain`
 gets the model and other pictures, with no settings. The audit's rules were set on the "tuning" half
@@ -168,6 +168,7 @@ def score(shortcuts):
         "rise": np.mean([own["rise"] for own in shortcuts]),
         "found": rate(flagged(used)),
         "by a suspect": rate([0 < own["place"] <= TOP for own in used]),
+        "at any place": rate([own["alarm"] or own["place"] > 0 for own in used]),
         "by an alarm": rate([own["alarm"] for own in used]),
         "sure": rate([own["sure"] for own in used if own["place"]]),
         "flagged, though unused": rate(flagged(unused)),
@@ -190,6 +191,9 @@ def summary(runs):
         places = zip(*(run["shortcuts"] for run in own), strict=True)
         counts = {key: [run[key] for run in own] for key in ("suspects", "sure", "unjudged")}
         counts["alarms"] = [len(run["alarms"]) for run in own]
+        counts["other alarms"] = [
+            len(run["alarms"]) - sum(s["alarm"] for s in run["shortcuts"]) for run in own
+        ]
         models[name] = {
             "half": CASES[name].half,
             "seeds": len(own),
@@ -221,15 +225,16 @@ def main():
     args = options.parse_args()
     body, runs = su.Network(args.model, "layer4"), []
     warnings.filterwarnings("ignore", "Asked for")  # some classes are small
+    body.model.to(memory_format=torch.channels_last)  # faster on a CPU
+    judge = Remembering(args.judge) if args.judge else None
     for name in args.cases:
-        judge = Remembering(args.judge) if args.judge else None
         for seed in range(args.seeds):
             compute = functools.partial(run, CASES[name], body, judge, seed)
             found = part("audit", (body, args.judge, name, seed), compute)["json"]
             runs.append({"case": name, "seed": seed, **json.loads(str(found))})
             print(runs[-1], flush=True)
     data = (
-        "Caltech-101, Imagenette, Imagewoof, and ants and bees; "
+        "Caltech-101, Imagenette, Imagewoof, CelebA, ants and bees, and three more classes; "
         f"{args.model} with a new last layer; {args.seeds} seeds a model"
     )
     record("shortcuts", summary(runs) | {"runs": runs}, data=data, digits=3)

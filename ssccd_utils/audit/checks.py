@@ -11,16 +11,17 @@ from .._core.validation import Array
 from .findings import Trial
 from .trials import Bench
 
-PICTURES = 30  # that a change is applied to
+PICTURES = 30  # that a change is applied to; twice as many if a class is unusual
 LENDERS, BORROWERS = 6, 6  # classes that lend their rim or colours, and pictures that get them
-ZOOM, RIM, BLUR, QUALITY = 0.65, 0.1, 1 / 150, 12  # three shares of the side, and JPEG's quality
-# The pull that raises an alarm: above what the sound models of the scorecard's tuning half reach.
-LEAST = {"zoom": 0.12, "sharpness": 0.15, "compression": 0.15, "rim": 0.25, "colour": 0.2}
-# Less will do for a class of which two pictures in five already look more extreme, in what is
-# changed, than nineteen in twenty of the others.
-LEAST_IF_UNUSUAL, UNUSUAL = 0.04, 0.4
-# An alarm is cleared if the second opinion moves this share as far, on so many pictures.
-FAIR, LOOKS = 0.7, 4
+ZOOM, RIM, BLUR, QUALITY = 0.5, 0.1, 1 / 150, 12  # three shares of the side, and JPEG's quality
+# The pull that raises an alarm: about the most that the scorecard's clean tuning models reach.
+LEAST = {"zoom": 0.18, "sharpness": 0.15, "compression": 0.15, "rim": 0.25, "colour": 0.2}
+# Less will do for a class of which this share of the pictures already look more extreme, in what is
+# changed, than nineteen in twenty of a typical other class.
+LEAST_IF_UNUSUAL, UNUSUAL = 0.04, 0.45
+# These changes are lent by a class, and may carry its object. Their alarm is cleared if the second
+# opinion moves this share as far, on so many pictures. It misjudges degraded pictures.
+LENT, FAIR, LOOKS = ("rim", "colour"), 0.7, 6
 
 
 def change_pictures(bench: Bench) -> list[Trial]:
@@ -31,7 +32,7 @@ def change_pictures(bench: Bench) -> list[Trial]:
         for c, rows, changed, logits, unusual in _changes(bench, name, images):
             least = LEAST_IF_UNUSUAL if unusual else LEAST[name]
             trials.append(trial := bench.trial(name, c, rows, changed, logits, least))
-            if trial.alarm and bench.opinion:
+            if trial.alarm and bench.opinion and name in LENT:
                 pull = bench.opinion.pull(c, rows[:LOOKS], changed[:LOOKS])
                 own = bench.rises(c, rows, logits)[:LOOKS].mean() / bench.gaps[c]
                 trial.opinion = None if pull is None else pull / max(float(own), trial.pull)
@@ -48,13 +49,15 @@ def _changes(
     (change, describe), result = CHANGES[name], bench.result
     labels = np.r_[bench.labels, result.discovery_labels]
     looks, extremes = np.array([describe(image) for image in images]), {}
+    limits = {c: np.quantile(looks[labels == c], 0.95, axis=0) for c in result.classes}
     for c in bench.gaps:
-        beyond = looks[labels == c] > np.quantile(looks[labels != c], 0.95, axis=0)
+        beyond = looks[labels == c] > np.median([limits[o] for o in limits if o != c], axis=0)
         extremes[c] = beyond.mean(axis=0).max(), beyond[:, beyond.mean(axis=0).argmax()]
-    if name not in ("rim", "colour"):
+    if name not in LENT:
         # All classes are changed in equal numbers, so that a mere loss of confidence cancels out.
         count, fewest = len(result.classes), np.unique(bench.labels, return_counts=True)[1].min()
-        rows = bench.order[: count * min(max(PICTURES // count, 2), fewest)]
+        wanted = PICTURES * (1 + any(share >= UNUSUAL for share, _ in extremes.values()))
+        rows = bench.order[: count * min(max(wanted // count, 2), fewest)]
         changed = _ready(bench, [change(images[n]) for n in rows])
         logits = bench.logits(changed)
         yield from ((c, rows, changed, logits, extremes[c][0] >= UNUSUAL) for c in bench.gaps)
@@ -145,9 +148,10 @@ def _both_ways(describe: Callable[[Image.Image], Array]) -> Callable[[Image.Imag
     return lambda picture: np.outer([1, -1], describe(picture)).ravel()
 
 
-# Each change, and numbers that are large for a picture that already looks so. Zoom has none.
+# Each change, and numbers that are large for a picture that already looks so.
+# A close-up that was cut from a larger picture is soft.
 CHANGES: dict[str, tuple[Callable[..., Image.Image], Callable[[Image.Image], Array]]] = {
-    "zoom": (_zoom, lambda picture: np.zeros(1)),
+    "zoom": (_zoom, _softness),
     "sharpness": (_blur, _softness),
     "compression": (_compress, _blockiness),
     "rim": (_with_rim, _both_ways(_rim)),

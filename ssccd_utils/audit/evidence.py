@@ -8,7 +8,7 @@ from sklearn.base import clone
 from .._core.validation import Array, draw_seed
 from ..networks import Network
 from ..networks.image_text import Embedder, as_image_text
-from .checks import change_pictures
+from .checks import LENT, change_pictures
 from .findings import FEW, Evidence, Findings
 from .notes import listed
 from .suspects import transplant_concepts
@@ -42,7 +42,8 @@ def gather(result: Findings, network: Network, plan: Plan) -> Evidence:
         return Evidence([], [], limits)
     transplants = transplant_concepts(bench, lambda: _another_seed(bench, plan))
     checks = change_pictures(bench)
-    unjudged = {t.toward for t in transplants + checks if t.alarm and t.opinion is None}
+    open_to_doubt = transplants + [check for check in checks if check.name in LENT]
+    unjudged = {t.toward for t in open_to_doubt if t.alarm and t.opinion is None}
     if judge is not None and unjudged:
         limits.append(
             f"The second opinion does not recognise {listed([names[c] for c in sorted(unjudged)])} "

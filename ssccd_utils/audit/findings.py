@@ -41,8 +41,9 @@ class Trial:
         Whether the pull is large and beyond doubt, and the second opinion does not clear it.
     opinion : float or None
         How fair the second opinion finds the change, from about 0 to 1; None if it did not judge.
-        For a concept, that is how far it lies on the class's object. For a check, it is the pull on
-        the second opinion as a share of that on the model.
+        For a concept, that is how far it lies on the class's object and, if it pulls, how far it
+        looks like the class when shown alone. For the rim and the colours, it is the pull on the
+        second opinion as a share of that on the model. The other checks are never judged.
     concept, sure : int or None, bool
         What was transplanted; and whether another seed raises the same suspect.
     row, picture, leads : int, (3, H, W) array, list of two floats

@@ -6,6 +6,7 @@ from scipy.stats import mannwhitneyu
 
 from .._core.validation import Array
 from ..discovery import upsample
+from ..importance.replacing import GRAY
 from ..networks.image_text import Embedder
 from .findings import Findings, contrast
 
@@ -25,25 +26,29 @@ class Opinion:
         self.texts = model.texts([*(f"a photo of a {name}" for name in names), ELSEWHERE])
         self.model, self.result, self.order = model, result, order
         self.each = max(OWN, 24 // len(names))
-        self._scores: dict[int, Array] = {}
+        self._likeness: dict[int, Array] = {}
         self._objects: dict[int, Array] = {}
 
     def gap(self, c: int) -> float | None:
         """How far class c's score sets its pictures apart; None if it does not tell them apart."""
-        mine, column = self.result.labels[self.order] == c, self.result.classes.index(c)
-        groups = (
-            self.order[mine][: self.each],
-            self.order[~mine][: min(OTHERS, self.each * (len(self.texts) - 2))],
-        )
-        own, others = (self.scores(rows)[:, column] for rows in groups)
+        column = self.result.classes.index(c)
+        own, others = (contrast(group[:, :-1])[:, column] for group in self._groups(c))
         test = mannwhitneyu(own, others, alternative="greater")
         apart = test.statistic >= SURE * len(own) * len(others) and test.pvalue < CHANCE
         return float(own.mean() - others.mean()) if apart else None
 
-    def scores(self, rows: Array) -> Array:
-        """The classes' scores in some held-out pictures."""
-        self._embed(rows)
-        return np.array([self._scores[row] for row in rows.tolist()])
+    def alone(self, c: int, rows: Array, pixels: Array) -> float:
+        """How far these pixels (N, H, W) of the pictures `rows`, on grey, look like class c.
+
+        Whole pictures of the class give 1, and those of the other classes 0.
+        """
+        shown = np.where(pixels[:, None], self.result.maps.images[rows], GRAY)
+        likeness = self.model.pictures(shown.astype(np.uint8))[0] @ self.texts.T
+        part, own, others = (
+            np.mean(group[:, self.result.classes.index(c)] - group[:, -1])
+            for group in (likeness, *self._groups(c))
+        )
+        return float(np.clip((part - others) / max(own - others, 1e-9), 0, 1))
 
     def objects(self, rows: Array) -> Array:
         """How far each cell of the layer's grid lies on the picture's object, from 0 to 1."""
@@ -54,11 +59,21 @@ class Opinion:
         """The pull toward class c from the pictures `rows` to their `changed` copies."""
         if (gap := self.gap(c)) is None:
             return None
-        after = contrast(self.model.pictures(np.asarray(changed))[0] @ self.texts[:-1].T)
-        return float((after - self.scores(rows))[:, self.result.classes.index(c)].mean() / gap)
+        rises = self.model.pictures(np.asarray(changed))[0] @ self.texts.T - self._wholes(rows)
+        return float(contrast(rises[:, :-1])[:, self.result.classes.index(c)].mean() / gap)
+
+    def _groups(self, c: int) -> tuple[Array, Array]:
+        mine = self.result.labels[self.order] == c
+        others = self.order[~mine][: min(OTHERS, self.each * (len(self.texts) - 2))]
+        return self._wholes(self.order[mine][: self.each]), self._wholes(others)
+
+    def _wholes(self, rows: Array) -> Array:
+        """Some held-out pictures' likeness to each class, and last to a background."""
+        self._embed(rows)
+        return np.array([self._likeness[row] for row in rows.tolist()])
 
     def _embed(self, rows: Array) -> None:
-        if not (new := sorted(set(rows.tolist()) - set(self._scores))):
+        if not (new := sorted(set(rows.tolist()) - set(self._likeness))):
             return
         result = self.result
         wholes, cells = self.model.pictures(np.asarray(result.maps.images[new]))
@@ -69,4 +84,4 @@ class Opinion:
         self._objects |= zip(
             new, upsample(shares[..., None], result.masks.shape[1:3])[..., 0], strict=True
         )
-        self._scores |= zip(new, contrast(wholes @ self.texts[:-1].T), strict=True)
+        self._likeness |= zip(new, wholes @ self.texts.T, strict=True)

@@ -11,13 +11,12 @@ from .._core.validation import Array, RandomState, as_rng, check_choice, to_tens
 from ..networks import Network
 from .explanation import Explanation
 from .findings import Findings
-from .verdicts import Graft, Judge, painted_out, verdict
+from .verdicts import Graft, Judge, Measures, painted_out, verdict
 from .weights import Erasure, LastLayer
 
 TRANSPLANTS = 64
 RIDGE = 1e-3  # holds the classifier near its old weights, in units of its inputs' variance
 STEADY = 0.2  # the weight of the wish that no single transplant moves the logits
-Measures = tuple[dict[str, float], dict[str, float]]
 
 
 class Repaired(nn.Module):
@@ -123,7 +122,7 @@ def repair(
         layers = [(weight, bias), *((weight + step, bias + shift) for step, shift in changes)]
         logits = [[x @ W.numpy().T + b.numpy() for x in inputs] for W, b in layers]
         new = last.changed(*changes[0])
-        return Repaired(new.model, new, list(map(test.measure, logits)), result)
+        return Repaired(new.model, new, test.measure(logits), result)
     basis = np.hstack([result.concepts.bases_[k] for k in chosen])
     mean = network.features(result.discovery_images).mean(axis=(0, 1, 2))
     erasures = [Erasure(B, mean) for B in (basis, rng.normal(size=basis.shape))]
@@ -132,7 +131,7 @@ def repair(
         last = LastLayer(new.edited(erasures[0]))  # whose inputs leave nothing to relearn
         new = LastLayer(new).changed(*_refits(graft, last, False, rng)[0])
     logits = [[own.logits(x, cache=False) for x in test.pictures] for own in (network, new, sham)]
-    return Repaired(new.model, new.edited(erasures[0]), list(map(test.measure, logits)), result)
+    return Repaired(new.model, new.edited(erasures[0]), test.measure(logits), result)
 
 
 def _refits(

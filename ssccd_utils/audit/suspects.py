@@ -7,13 +7,16 @@ from scipy.optimize import linear_sum_assignment
 
 from .._core.progress import progress
 from .._core.validation import Array
-from .findings import Trial
+from .findings import Findings, Trial
 from .trials import LEAST_ELSEWHERE, Bench, donors, paint, regions, sharing
 
 LEAST_PULL = 0.05
-PART = 0.37  # a concept that lies this far on the object is a part of it
+PART = 0.5  # a concept that lies this far on the object is a part of it
 OBJECT = 0.6  # a cell that does is neither taken from a picture nor covered in one
-FIRST, ALL = 6, 12  # transplants to see whether a concept pulls at all, and to measure it
+ALONE, FAIR = 0.25, 0.43  # the weight of how a concept looks alone; the opinion that then clears it
+# Transplants to see whether a concept pulls at all, and to measure it. Two classes need more, since
+# all that the receiving picture loses counts for the other.
+FIRST, ALL, ALL_FOR_TWO = 6, 12, 20
 DONORS, PAIRS, RETRIED = 6, 32, 8  # pictures that give; pairs tried; suspects tried a second time
 
 
@@ -27,19 +30,14 @@ def transplant_concepts(bench: Bench, again: Callable[[], Array]) -> list[Trial]
     for c, k in progress(pairs, "Transplanting the concepts"):
         shown = sharing(bench.labels, result.masks[..., k])
         sharers = [other for other in shown if other in bench.gaps and (other, k) not in tried]
-        for trial in _try(bench, c, result.masks[..., k], sharers):
+        found = _try(bench, c, result.masks[..., k], sharers)
+        _look_again(bench, found, result.masks[..., k])
+        for trial in found:
             trial.concept = k
             trials.append(trial)
             tried.add((trial.toward, k))
 
-    def place(trial: Trial) -> tuple[bool, bool, float]:
-        """What pulls hard for its size comes first, as far as it is off the object."""
-        area = result.coverage[result.classes.index(trial.source), trial.concept]
-        off_object = 1 - (trial.opinion or 0) / (PART + 0.1)
-        merit = np.nan_to_num(trial.pull) / np.sqrt(area) * off_object
-        return not trial.alarm, trial.opinion is None, -merit
-
-    trials.sort(key=place)
+    trials = _ranked(result, trials)
     suspects = [trial for trial in trials if trial.alarm][:RETRIED]
     others = again() if suspects else result.masks
     for trial in progress(suspects, "Trying another seed"):
@@ -54,8 +52,46 @@ def transplant_concepts(bench: Bench, again: Callable[[], Array]) -> list[Trial]
     return trials
 
 
+def _look_again(bench: Bench, trials: list[Trial], masks: Array) -> None:
+    """Show the second opinion a concept alone, if it pulls.
+
+    The map of the object only compares the places within a picture. Where the object fills the
+    picture, some of it must lie low on that map.
+    """
+    c, place = trials[0].source, trials[0].opinion
+    if bench.opinion and place is not None and any(trial.alarm for trial in trials):
+        rows = donors(masks, bench.own(c))[:2]
+        alone = bench.opinion.alone(c, rows, regions(masks[rows], bench.network.shape, 0.5))
+        for trial in trials:
+            trial.opinion = (1 - ALONE) * place + ALONE * alone
+            trial.alarm &= trial.opinion < FAIR
+
+
+def _ranked(result: Findings, trials: list[Trial]) -> list[Trial]:
+    """The suspects first, and among those that were judged, each class's best before any second.
+
+    What pulls hard for its size ranks high, as far as it is off the object and confined to its
+    class. Without a second opinion, size is all that tells a mark from an object, and counts more.
+    """
+
+    def merit(trial: Trial) -> float:
+        areas, row = result.coverage[:, trial.concept], result.classes.index(trial.source)
+        pull = np.nan_to_num(trial.pull) * (1 - np.delete(areas, row).mean() / areas[row]) ** 2
+        if trial.opinion is None:
+            return pull / areas[row] ** 0.5
+        return pull / areas[row] ** 0.25 * min(FAIR + 0.05 - trial.opinion, 0.3)
+
+    def place(trial: Trial) -> tuple[bool, bool, int]:
+        ahead = [t.toward for t in trials[: trials.index(trial)] if t.alarm]
+        turn = 0 if trial.opinion is None else ahead.count(trial.toward)
+        return not trial.alarm, trial.opinion is None, turn
+
+    trials = sorted(trials, key=merit, reverse=True)
+    return sorted(trials, key=place)
+
+
 def _recurs(bench: Bench, trial: Trial, others: Array) -> bool:
-    """Whether one of the concepts `others` marks much the same places, and raises the alarm too."""
+    """Whether one of the concepts `others` marks much the same places, and pulls as a suspect does."""
     rows = bench.labels == trial.source
     mine, theirs = bench.result.masks[rows][..., [trial.concept]], others[rows]
     overlap = (mine & theirs).sum(axis=(0, 1, 2)) / (mine | theirs).sum(axis=(0, 1, 2))
@@ -73,7 +109,9 @@ def _pairs(bench: Bench) -> list[tuple[int, int]]:
     for row, c in enumerate(result.classes):
         shown = result.masks[bench.labels == c].any(axis=(1, 2)).sum(axis=0)
         for k, area in enumerate(coverage[row]):
-            much = area >= max(0.5 * coverage[:, k].max(), 1.5 * coverage[:, k].min())
+            # What all classes show in like amounts tells none of them apart.
+            others = np.delete(coverage[:, k], row)
+            much = area >= max(0.5 * others.max(), min(1.5 * others.mean(), 4 * others.min()))
             if c in bench.gaps and shown[k] >= 3 and much:
                 rank = np.sum(coverage[:, k] > area)
                 found.append((rank, -area / coverage[:, k].mean(), c, k))
@@ -92,9 +130,10 @@ def _try(bench: Bench, c: int, masks: Array, sharers: list[int]) -> list[Trial]:
         opinion = float(bench.opinion.objects(given)[masks[given]].mean())
         if opinion >= PART:
             return [Trial("transplant", c, c, np.nan, np.nan, np.nan, opinion=opinion)]
-    rows = bench.others(c)[: ALL + ALL // 2]
+    count = ALL if len(bench.result.classes) > 2 else ALL_FOR_TWO
+    rows = bench.others(c)[: count + FIRST]
     plenty = masks[rows].mean(axis=(1, 2)) > 0.5 * masks[bench.labels == c].mean()
-    rows = rows[np.argsort(plenty, kind="stable")][:ALL]
+    rows = rows[np.argsort(plenty, kind="stable")][:count]
     changed = _paste(bench, c, masks, rows, opinion is not None)
 
     def measure(toward: int, logits: Array) -> Trial:

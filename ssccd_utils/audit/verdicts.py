@@ -12,6 +12,7 @@ from .trials import LEAST_ELSEWHERE, donors, in_turn, paint, regions, sharing
 LEFT, LOSS = 0.25, 0.02  # of the pull and of the accuracy: what a repair may leave, and lose
 FRESH, WIDE = 40, 0.01  # transplants for the test; and the level at which a painted hole ends
 SPARED = 3  # concepts of the receiving picture's class
+Measures = tuple[dict[str, float], dict[str, float]]
 
 
 @dataclass
@@ -64,23 +65,30 @@ class Judge:
     """The held-out pictures: as they are, with the concept pasted in, and with it painted out."""
 
     def __init__(self, graft: Graft, rng: np.random.Generator) -> None:
-        self.result = result = graft.result
+        self.graft, self.result = graft, (result := graft.result)
         images, labels = result.maps.images, result.labels
-        pasted, self.takers, self.toward = graft.paste(images, labels, result.masks, FRESH, rng)
+        pasted, self.takers, self.givers = graft.paste(images, labels, result.masks, FRESH, rng)
         places = graft.places(result.masks, labels)
         self.present = np.flatnonzero(places.any(axis=(1, 2)))
         without = painted_out(graft.network, images[self.present], places[self.present])
         self.pictures = [images, pasted, without]
 
-        # As for a suspect, a class with less of the concept may gain more than those that gave.
-        after = result.outputs.widen(to_tensor(graft.network.logits(pasted, cache=False))).numpy()
-        best = max(self._pull(result.logits, after, self.toward), LEAST_ELSEWHERE)
-        for c in sharing(labels, np.asarray(result.masks[..., graft.chosen].any(axis=-1))):
-            toward = np.full_like(self.toward, c)
-            if c in graft.owners or np.all(labels[self.takers] == c):
+    def measure(self, logits: list[list[Array]]) -> list[Measures]:
+        """Each model's measures and accuracy by class, from its logits for `pictures`.
+
+        The first model is the original. As for a suspect, the pull is toward a class with less of
+        the concept if that gains more there than those that gave.
+        """
+        result, graft, toward = self.result, self.graft, self.givers
+        wide = [[result.outputs.widen(to_tensor(z)).numpy() for z in own] for own in logits]
+        whole, pasted, _ = wide[0]
+        best = max(self._pull(whole, pasted, toward), LEAST_ELSEWHERE)
+        for c in sharing(result.labels, np.asarray(result.masks[..., graft.chosen].any(axis=-1))):
+            if c in graft.owners or np.all(result.labels[self.takers] == c):
                 continue
-            if (pull := self._pull(result.logits, after, toward)) > best:
-                best, self.toward = pull, toward
+            if (pull := self._pull(whole, pasted, other := np.full_like(toward, c))) > best:
+                best, toward = pull, other
+        return [self._measure(own, toward) for own in wide]
 
     def _pull(self, whole: Array, pasted: Array, toward: Array) -> float:
         """The mean pull of the transplants, each toward its class, from a model's logits."""
@@ -94,10 +102,8 @@ class Judge:
                 pulls.append((after[n, classes.index(c)] - scores[row]) / gap)
         return float(np.mean(pulls))
 
-    def measure(self, logits: list[Array]) -> tuple[dict[str, float], dict[str, float]]:
-        """A model's measures and its accuracy by class, from its logits for `pictures`."""
+    def _measure(self, wide: list[Array], toward: Array) -> Measures:
         result, labels = self.result, self.result.labels
-        wide = [result.outputs.widen(to_tensor(own)).numpy() for own in logits]
         truths = labels, labels[self.takers], labels[self.present]
         right = [own.argmax(axis=1) == truth for own, truth in zip(wide, truths, strict=True)]
         whole, _, without = (contrast(own[:, result.classes]) for own in wide)
@@ -110,7 +116,7 @@ class Judge:
         either = right[0].copy()
         either[self.present] = right[2]
         measures = {
-            "pull": self._pull(wide[0], wide[1], self.toward),
+            "pull": self._pull(wide[0], wide[1], toward),
             "accuracy": right[0].mean(),
             "worst group": min(min(group.values()) for group in groups),
             "effect": falls.mean(),

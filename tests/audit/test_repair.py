@@ -125,7 +125,7 @@ def test_shrinking_every_margin_is_no_repair(exact):
     network = exact.network
     test = Judge(Graft(exact, network, [STAMP], [2]), np.random.default_rng(0))
     logits = [network.logits(pictures) for pictures in test.pictures]
-    before, after = (test.measure([scale * own for own in logits])[0] for scale in (1, 0.1))
+    (before, _), (after, _) = test.measure([logits, [0.1 * own for own in logits]])
     assert after["effect"] == pytest.approx(0.1 * before["effect"])
     assert after["pull"] == pytest.approx(before["pull"]) and verdict(before, after, 21)[0]
 

@@ -54,3 +54,4 @@ def test_a_flag_is_a_hit_where_the_shortcut_is_used_and_a_false_alarm_where_it_i
     counts = {name: (rate["count"], rate["of"]) for name, rate in found.items() if name != "rise"}
     assert counts["found"] == (2, 4) and counts["by a suspect"] == counts["by an alarm"] == (1, 4)
     assert counts["flagged, though unused"] == counts["sure"] == (1, 2)
+    assert counts["at any place"] == (3, 4)
