@@ -190,6 +190,7 @@ CASES = {
         "final", "more classes", ("car",), {"basketball": "person", "elephant": "grass"}, (), 3
     ),
     "clean, third": Case("final", "other dogs", _BREEDS[2]),
+    "clean, faces": Case("final", "faces", tuple(_HAIR), n_classes=3),
 }
 
 

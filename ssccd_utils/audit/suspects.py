@@ -91,7 +91,7 @@ def _ranked(result: Findings, trials: list[Trial]) -> list[Trial]:
 
 
 def _recurs(bench: Bench, trial: Trial, others: Array) -> bool:
-    """Whether one of the concepts `others` marks much the same places, and pulls as a suspect does."""
+    """Whether one of the concepts `others` marks much the same places, and pulls enough too."""
     rows = bench.labels == trial.source
     mine, theirs = bench.result.masks[rows][..., [trial.concept]], others[rows]
     overlap = (mine & theirs).sum(axis=(0, 1, 2)) / (mine | theirs).sum(axis=(0, 1, 2))
