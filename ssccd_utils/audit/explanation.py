@@ -89,7 +89,8 @@ class Explanation(Findings):
         """(class, concept) pairs to look at first: what moves the model, and should not.
 
         Pasted into other pictures, each of these concepts pulls them toward its class, and the
-        second opinion places it off the object. Without one, true parts are among them too.
+        second opinion does not take it for a part of the object. Each class's best comes before
+        any class's second. Without a second opinion, true parts are among them too.
         """
         found = self.evidence.transplants
         return [(trial.toward, cast(int, trial.concept)) for trial in found if trial.alarm]

@@ -109,3 +109,20 @@ def test_what_moves_the_second_opinion_too_raises_no_alarm():
     )
     (colour,) = [check for check in result.checks if check.name == "colour"]
     assert colour.pull > 0.8 and colour.opinion == pytest.approx(1, abs=0.2) and not colour.alarm
+
+
+def test_a_second_opinion_that_reads_blur_too_does_not_clear_it():
+    class Softness:
+        def texts(self, phrases):
+            return np.array([[1.0 * ("soft" in phrase)] for phrase in phrases])
+
+        def pictures(self, images):
+            wholes = -fine(torch.tensor(images) / 255).numpy()[:, None]
+            return wholes, np.tile(wholes[:, None, None], (1, 8, 8, 1))
+
+    change, number = SHORTCUTS["sharpness"]
+    options = {"class_names": ["sharp", "soft"], "second_opinion": Softness()}
+    result = checks(number, pictures(change), **options)
+    assert ("sharpness", 1) in [
+        (check.name, check.toward) for check in result.checks if check.alarm
+    ]

@@ -1,5 +1,7 @@
 """A suspect moves the model and should not; and there is no finding where there can be none."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -18,7 +20,9 @@ from audit.orchard import (
 from torch import nn
 
 import ssccd_utils as su
+from ssccd_utils.audit.findings import Trial
 from ssccd_utils.audit.notes import is_guessing
+from ssccd_utils.audit.suspects import _pairs, _ranked
 
 IMAGES, LABELS, _ = orchard(90)
 
@@ -92,6 +96,41 @@ def test_a_stamp_of_one_class_is_a_suspect_of_another_that_gains_more_from_it(tm
     assert "cut from pictures of plum" in text(result, tmp_path)
     repaired = su.repair(result, STAMP)
     assert repaired.before["pull"] == pytest.approx(trial.pull, rel=0.3) and not repaired.failed
+
+
+@pytest.mark.parametrize("recognised, suspects", [(False, [(2, STAMP)]), (True, [])])
+def test_what_lies_low_on_the_map_is_cleared_if_it_looks_like_the_class_alone(recognised, suspects):
+    class Doubter(Botanist):
+        """Its map takes the stamp for half a plum; a whole picture with it may be a plum."""
+
+        def pictures(self, images):
+            wholes, cells = super().pictures(images)
+            stamp = np.abs(images[..., 4::CELL, 4::CELL] - COLORS[STAMP, :, None, None]).max(1) < 40
+            cells[stamp] = 0, 0, 0.4, 0.6
+            wholes[:, 2] += recognised * stamp.any(axis=(1, 2))
+            return wholes, cells
+
+    result = explain(second_opinion=Doubter())
+    (trial,) = [trial for trial in result.evidence.transplants if trial.concept == STAMP]
+    assert trial.low > 0.2 and result.suspects == suspects
+
+
+def test_each_class_has_its_best_suspect_before_any_has_its_second():
+    coverage = np.array([[0.1, 0.1, 0, 0.1, 0], [0, 0, 0.1, 0.06, 0.1]])
+    pulls = [(0, 0.3), (0, 0.4), (1, 0.1), (0, 0.5), (1, 0.9)]  # concept 3 is in both classes
+    trials = [
+        Trial("transplant", c, c, pull, 0, 1, alarm=k < 4, opinion=0.1, concept=k)
+        for k, (c, pull) in enumerate(pulls)
+    ]
+    ranked = _ranked(SimpleNamespace(coverage=coverage, classes=[0, 1]), trials)
+    assert [trial.concept for trial in ranked] == [1, 2, 0, 3, 4]
+
+
+def test_a_concept_is_tried_if_one_class_lacks_it_and_not_if_all_have_like_amounts():
+    coverage = np.array([[0.3, 0.1], [0.25, 0.1], [0.25, 0.1], [0.25, 0.1], [0.15, 0]])
+    result = SimpleNamespace(coverage=coverage, classes=range(5), masks=np.ones((15, 1, 1, 2)))
+    bench = SimpleNamespace(result=result, labels=np.arange(15) % 5, gaps=range(5))
+    assert _pairs(bench) == [(c, 1) for c in range(4)]
 
 
 def test_a_stamp_is_a_suspect_though_removing_it_costs_nothing():
