@@ -1,9 +1,11 @@
 import dataclasses
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from benchmarks.beyond import _cases, shortcuts
+import ssccd_utils as su
+from benchmarks.beyond import _cases, shortcut_control, shortcuts
 from benchmarks.shared.planting import SHORTCUTS, plant
 
 
@@ -37,6 +39,24 @@ def test_tiny_run(tiny, monkeypatch):
         == results["models"]["planted, first"]["seeds"]
         == 2
     )
+
+    monkeypatch.setattr(shortcut_control, "CASES", shortcuts.CASES)
+    monkeypatch.setattr(
+        su.teaching, "recorded", lambda _: SimpleNamespace(results=results, data="")
+    )
+    again = tiny("shortcut_control")["shortcut_control"]
+    assert again["halves"]["tuning"]["found"] == results["halves"]["tuning"]["found"]
+    first["rise"] += 1
+    with pytest.raises(ValueError, match="another model"):
+        tiny("shortcut_control")
+
+
+def test_hiding_a_pictures_own_class_is_no_rise_over_the_bystanders():
+    labels, hidden = np.array([1, 2]), np.array([[0.0, -3, 0, 0], [0, 0, -5, 0]])
+    assert shortcuts.contrast(hidden)[:, 0].mean() == pytest.approx(4 / 3)
+    assert shortcut_control.over_bystanders(hidden, labels, 0) == 0
+    assert shortcut_control.over_bystanders(hidden + [2, 0, 0, 1], labels, 0) == 1.5
+    assert shortcut_control.over_bystanders(hidden[:1, :2], labels[:1], 0) == 3
 
 
 def test_a_flag_is_a_hit_where_the_shortcut_is_used_and_a_false_alarm_where_it_is_not():
