@@ -81,13 +81,12 @@ def _ranked(result: Findings, trials: list[Trial]) -> list[Trial]:
             return pull / areas[row] ** 0.5
         return pull / areas[row] ** 0.25 * min(FAIR + 0.05 - trial.opinion, 0.3)
 
-    def place(trial: Trial) -> tuple[bool, bool, int]:
-        ahead = [t.toward for t in trials[: trials.index(trial)] if t.alarm]
-        turn = 0 if trial.opinion is None else ahead.count(trial.toward)
-        return not trial.alarm, trial.opinion is None, turn
-
-    trials = sorted(trials, key=merit, reverse=True)
-    return sorted(trials, key=place)
+    ahead, places = dict.fromkeys(result.classes, 0), {}
+    for trial in sorted(trials, key=merit, reverse=True):
+        unjudged = trial.opinion is None
+        places[trial] = not trial.alarm, unjudged, 0 if unjudged else ahead[trial.toward]
+        ahead[trial.toward] += trial.alarm
+    return sorted(places, key=lambda trial: places[trial])
 
 
 def _recurs(bench: Bench, trial: Trial, others: Array) -> bool:

@@ -65,7 +65,8 @@ class Judge:
     """The held-out pictures: as they are, with the concept pasted in, and with it painted out."""
 
     def __init__(self, graft: Graft, rng: np.random.Generator) -> None:
-        self.graft, self.result = graft, (result := graft.result)
+        self.graft = graft
+        self.result = result = graft.result
         images, labels = result.maps.images, result.labels
         pasted, self.takers, self.givers = graft.paste(images, labels, result.masks, FRESH, rng)
         places = graft.places(result.masks, labels)
