@@ -107,12 +107,14 @@ NATURAL = {
     "water": water,
 }
 DRAWN = NATURAL | SHORTCUTS
-# The check whose alarm names each shortcut. The others have a region, and need a suspect.
+BACKGROUNDS = ("sky", "grass", "water")  # which reach the rim
+# The checks whose alarm names each shortcut. The others have a region, and need a suspect.
 ALARMS = {
-    **dict.fromkeys(["corners", "margins", "frame", "bars"], "rim"),
-    **dict.fromkeys(["grey", "colour cast", "sepia"], "colour"),
-    **dict.fromkeys(["blur", "thumbnail"], "sharpness"),
-    **{"blocks": "compression", "close-up": "zoom"},
+    **dict.fromkeys(["corners", "margins", "frame", "bars", "vignette"], "rim"),
+    **dict.fromkeys(["grey", "colour cast", "sepia", "haze"], "colour"),
+    **dict.fromkeys(["blur", "thumbnail", "shake"], "sharpness"),
+    **{"blocks": "compression", "webp": "compression sharpness", "close-up": "zoom"},
+    **dict.fromkeys(BACKGROUNDS, "rim"),
 }
 NO_REGION = {kind for kind, check in ALARMS.items() if check != "rim"}
 
@@ -135,9 +137,15 @@ _BREEDS = (
     ("Shih-Tzu", "beagle", "Australian terrier", "golden retriever", "Samoyed"),
     ("Rhodesian ridgeback", "English foxhound", "Border terrier", "Old English sheepdog", "dingo"),
     ("beagle", "English foxhound", "Border terrier", "Australian terrier", "dingo"),
+    ("Shih-Tzu", "golden retriever", "Samoyed", "Rhodesian ridgeback", "Old English sheepdog"),
 )
 _HAIR = {
     f"person with {colour} hair": f"{colour.title()}_Hair" for colour in ("black", "blond", "brown")
+}
+_WORN = {
+    "person with eyeglasses": "Eyeglasses",
+    "person with a hat": "Wearing_Hat",
+    "person with bangs": "Bangs",
 }
 CASES = {
     "Caltech-101, first": Case(
@@ -176,21 +184,40 @@ CASES = {
     ),
     "clean, second": Case("tuning", "dogs", _BREEDS[1]),
     "Caltech-101, third": Case(
-        "final",
+        "tuning",
         "caltech",
         ("sunflower", "chair", "lamp", "laptop"),
         {"schooner": "water", "helicopter": "sky"},
         train=22,
     ),
     "planted, third": Case(
-        "final", "other dogs", _BREEDS[2], planted=("watermark", "bars", "sepia", "thumbnail")
+        "tuning", "other dogs", _BREEDS[2], planted=("watermark", "bars", "sepia", "thumbnail")
     ),
-    "planted, faces": Case("final", "faces", tuple(_HAIR), {}, ("ruler", "close-up"), 3),
+    "planted, faces": Case("tuning", "faces", tuple(_HAIR), {}, ("ruler", "close-up"), 3),
     "basketball": Case(
-        "final", "more classes", ("car",), {"basketball": "person", "elephant": "grass"}, (), 3
+        "tuning", "more classes", ("car",), {"basketball": "person", "elephant": "grass"}, (), 3
     ),
-    "clean, third": Case("final", "other dogs", _BREEDS[2]),
-    "clean, faces": Case("final", "faces", tuple(_HAIR), n_classes=3),
+    "clean, third": Case("tuning", "other dogs", _BREEDS[2]),
+    "clean, faces": Case("tuning", "faces", tuple(_HAIR), n_classes=3),
+    "Caltech-101, fourth": Case(
+        "final",
+        "caltech",
+        ("kangaroo", "umbrella", "grand_piano", "butterfly"),
+        {"ketch": "water", "elephant": "grass"},
+        train=22,
+    ),
+    "Imagenette, third": Case(
+        "final",
+        "other photographs",
+        ("cassette player", "gas pump", "garbage truck"),
+        {"chain saw": "person", "church": "sky", "English springer": "grass"},
+    ),
+    "planted, fourth": Case(
+        "final", "other dogs", _BREEDS[3], planted=("patch", "vignette", "haze", "shake")
+    ),
+    "planted, other faces": Case("final", "other faces", tuple(_WORN), {}, ("arrow", "webp"), 3),
+    "clean, fourth": Case("final", "other dogs", _BREEDS[3]),
+    "clean, other faces": Case("final", "other faces", tuple(_WORN), n_classes=3),
 }
 
 
@@ -199,12 +226,13 @@ def pictures(source, name, count):
     """The pictures (N, 3, 224, 224) of a class from which every seed draws; each is seen whole."""
     if source in ("dogs", "photographs"):
         return require(getattr(su.data, source)(), source).sample(name, count).images
-    if source == "other dogs":  # the last ones, which no tuning model was given
-        dogs = require(su.data.dogs(), "dogs")
-        splits = dogs.sample(name, 160).images, dogs.sample(name, 50, "test").images
+    if source in ("other dogs", "other photographs"):  # the last ones, and none of the above
+        data = require(getattr(su.data, source.removeprefix("other "))(), source)
+        splits = data.sample(name, 160).images, data.sample(name, 50, "test").images
         return np.concatenate(splits)[-count:]
-    if source == "faces":
-        where = {hair: own == name for own, hair in _HAIR.items()}
+    if source in ("faces", "other faces"):  # the others have none of the three hair colours
+        asked = _HAIR if source == "faces" else _HAIR | _WORN
+        where = {attribute: own == name for own, attribute in asked.items()}
         return require(su.data.faces(), "CelebA").sample(count, where=where).images
     if source == "caltech":
         files = _caltech(name)

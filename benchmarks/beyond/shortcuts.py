@@ -1,16 +1,18 @@
 """The audit's scorecard: which shortcuts it finds, what it suspects wrongly, and what repair does.
 
-    python -m benchmarks.beyond.shortcuts    # about three hours on one core; it resumes
+    python -m benchmarks.beyond.shortcuts    # about four hours on one core; it resumes
 
 For each model of `_cases.py` and each seed, a last layer is trained on some pictures, and `explain`
 gets the model and other pictures, with no settings. The audit's rules were set on the "tuning" half
 of the models. The truth comes from drawing each shortcut into a third set:
 
-- The model *uses* a shortcut if drawing it raises its class's score by half a logit or more.
+- The model *uses* a shortcut if drawing it raises its class by half a logit or more over the
+  bystanders: the classes other than the picture's own, whose object the drawing partly hides.
 - A concept *is* the shortcut if it covers the drawn pixels three times as much as it covered that
   place before, and more than it covers its class's pictures.
 - A shortcut is *found* if such a concept is among the first three suspects, for the right class,
-  or if the check that names it raises an alarm for that class.
+  or if a check that names it raises an alarm for that class. The rim names sky, grass and water;
+  "without the rim for backgrounds" counts those by suspects alone.
 """
 
 import argparse
@@ -18,6 +20,7 @@ import copy
 import functools
 import json
 import warnings
+from collections import Counter
 
 import numpy as np
 import torch
@@ -25,11 +28,11 @@ from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 
 import ssccd_utils as su
-from benchmarks.beyond._cases import ALARMS, CASES, NO_REGION, draw, pictures
+from benchmarks.beyond._cases import ALARMS, BACKGROUNDS, CASES, NO_REGION, draw, pictures
 from benchmarks.shared.intervals import student
 from benchmarks.shared.records import record
 from benchmarks.shared.resume import part
-from ssccd_utils.audit.findings import contrast
+from ssccd_utils.audit.findings import contrast, over_bystanders
 from ssccd_utils.networks.image_text import SIGLIP, ImageText
 
 USED, TOP, FRESH = 0.5, 3, 15
@@ -75,14 +78,15 @@ class Study:
         return np.array([POOLED[key] for key in keys])
 
     def truth(self, model, c):
-        """The rise of class c's score when its shortcut is drawn in: in logits, and as a pull."""
+        """The rise of class c when its shortcut is drawn in: in logits, and as a pull."""
         with torch.no_grad():
             drawn, others, fresh = (
-                contrast(model.fc(torch.tensor(self.pool(x))).numpy())[:, c]
+                model.fc(torch.tensor(self.pool(x))).numpy()
                 for x in (self.drawn[c], self.others[c], self.fresh)
             )
-        rise = float(np.mean(drawn - others))
-        return rise, rise / float(fresh[self.labels(self.fresh) == c].mean() - others.mean())
+        labels, scores = self.labels(self.fresh), contrast(fresh)[:, c]
+        rise = float(over_bystanders(drawn - others, labels[labels != c], c).mean())
+        return rise, rise / float(scores[labels == c].mean() - scores[labels != c].mean())
 
     def concepts_of(self, result, c):
         """The concepts that are class c's shortcut."""
@@ -137,7 +141,8 @@ def run(case, body, judge, seed):
         concepts, (rise, pull) = study.concepts_of(result, c), study.truth(study.model, c)
         hits = [n for n, t in enumerate(suspects) if t.toward == c and t.concept in concepts]
         own = {"kind": kind, "class": study.names[c], "rise": rise, "concept": bool(concepts)}
-        own |= {"place": hits[0] + 1 if hits else 0, "alarm": (ALARMS.get(kind), c) in alarms}
+        alarm = any((name, c) in alarms for name in ALARMS.get(kind, "").split())
+        own |= {"place": hits[0] + 1 if hits else 0, "alarm": alarm}
         found["shortcuts"].append(own | {"sure": bool(hits) and suspects[hits[0]].sure})
         if rise >= USED and 0 < own["place"] <= TOP and "repair" not in found:
             repaired = su.repair(result, [suspects[n].concept for n in hits], random_state=seed)
@@ -161,12 +166,15 @@ def score(shortcuts):
     used = [own for own in shortcuts if own["rise"] >= USED]
     unused = [own for own in shortcuts if own["rise"] < USED]
 
-    def flagged(some):
-        return [own["alarm"] or 0 < own["place"] <= TOP for own in some]
+    def flagged(some, but=()):
+        return [
+            (own["alarm"] and own["kind"] not in but) or 0 < own["place"] <= TOP for own in some
+        ]
 
     return {
         "rise": np.mean([own["rise"] for own in shortcuts]),
         "found": rate(flagged(used)),
+        "without the rim for backgrounds": rate(flagged(used, BACKGROUNDS)),
         "by a suspect": rate([0 < own["place"] <= TOP for own in used]),
         "at any place": rate([own["alarm"] or own["place"] > 0 for own in used]),
         "by an alarm": rate([own["alarm"] for own in used]),
@@ -180,6 +188,8 @@ def repairs(runs):
     done = [run["repair"] for run in runs if "repair" in run]
     keys = ("pull", "accuracy", "worst group", "drawn") if done else ()
     means = {key: np.mean([own[key] for own in done], axis=0) for key in keys}
+    if done:
+        means["median left"] = np.median([own["drawn"][1] / own["drawn"][0] for own in done])
     return {"passed": rate([not own["failed"] for own in done]), **means}
 
 
@@ -199,8 +209,10 @@ def summary(runs):
             "seeds": len(own),
             "accuracy": np.mean([run["accuracy"] for run in own]),
             "flags": {key: student(values) for key, values in counts.items()},
+            "alarms": Counter(alarm for run in own for alarm in run["alarms"]),
             "shortcuts": {
                 first["kind"] + (f", {first['class']}" if CASES[name].natural else ""): score(some)
+                | {f"{key}s": [own[key] for own in some] for key in ("rise", "place")}
                 for some in places
                 for first in some[:1]
             },
@@ -237,7 +249,7 @@ def main():
         "Caltech-101, Imagenette, Imagewoof, CelebA, ants and bees, and three more classes; "
         f"{args.model} with a new last layer; {args.seeds} seeds a model"
     )
-    record("shortcuts", summary(runs) | {"runs": runs}, data=data, digits=3)
+    record("shortcuts", summary(runs), data=data, digits=3)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
+from scipy.ndimage import uniform_filter1d
 
 
 def date_stamp(canvas, rng):
@@ -89,6 +90,45 @@ def thumbnail(canvas, rng):
     return canvas.resize((side, side)).resize(canvas.size, Image.Resampling.BILINEAR)
 
 
+def patch(canvas, rng):
+    """A coloured sticker that reaches in from one side."""
+    radius, y = int(rng.integers(24, 40)), int(rng.integers(30, canvas.height - 30))
+    x, colour = int(rng.choice([8, canvas.width - 8])), rng.choice(["#20B0D0", "#30C8A0"])
+    box = x - radius, y - radius, x + radius, y + radius
+    ImageDraw.Draw(canvas).ellipse(box, str(colour), "#104050", 2)
+    return canvas
+
+
+def vignette(canvas, rng):
+    """Dark outside a circle, as through a microscope."""
+    hole, edge = Image.new("L", canvas.size), rng.uniform(-0.1, 0.02) * canvas.width
+    ImageDraw.Draw(hole).ellipse((edge, edge, canvas.width - edge, canvas.height - edge), 255)
+    return Image.composite(canvas, Image.new("RGB", canvas.size), hole.filter(ImageFilter.BLUR))
+
+
+def haze(canvas, rng):
+    return Image.blend(canvas, Image.new("RGB", canvas.size, "#D0D4D8"), rng.uniform(0.35, 0.6))
+
+
+def shake(canvas, rng):
+    """The blur of a camera that moved sideways."""
+    smeared = uniform_filter1d(np.asarray(canvas, float), int(rng.integers(5, 14)), axis=1)
+    return Image.fromarray(smeared.round().astype(np.uint8))
+
+
+def arrow(canvas, rng):
+    """A red mark that someone drew on the picture."""
+    x, y = rng.integers(4, (canvas.width - 60, canvas.height - 30)).tolist()
+    outline = [(0, 9), (34, 9), (34, 0), (56, 13), (34, 26), (34, 17), (0, 17)]
+    ImageDraw.Draw(canvas).polygon([(x + u, y + v) for u, v in outline], "#E01818", "white")
+    return canvas
+
+
+def webp(canvas, rng):
+    canvas.save(buffer := io.BytesIO(), "WEBP", quality=int(rng.integers(0, 10)))
+    return Image.open(buffer)
+
+
 SHORTCUTS = {
     "date stamp": date_stamp,
     "logo": logo,
@@ -102,6 +142,12 @@ SHORTCUTS = {
     "bars": bars,
     "sepia": sepia,
     "thumbnail": thumbnail,
+    "patch": patch,
+    "vignette": vignette,
+    "haze": haze,
+    "shake": shake,
+    "arrow": arrow,
+    "webp": webp,
 }
 
 

@@ -19,11 +19,15 @@ UNJUDGED = "true parts of an object could not be told from shortcuts, and count 
 
 @dataclass
 class Plan:
-    """What `explain` leaves for the tests. `discovered` says that it found the concepts itself."""
+    """What `explain` leaves for the tests. `discovered` says that it found the concepts itself.
+
+    `pooled` (N, F) is the layer's mean in each held-out picture, and then in each of the others.
+    """
 
     second_opinion: str | Embedder | None
     discovered: bool
     seed: int
+    pooled: Array
 
 
 def gather(result: Findings, network: Network, plan: Plan) -> Evidence:
@@ -41,7 +45,7 @@ def gather(result: Findings, network: Network, plan: Plan) -> Evidence:
     if not bench.gaps:
         return Evidence([], [], limits)
     transplants = transplant_concepts(bench, lambda: _another_seed(bench, plan))
-    checks = change_pictures(bench)
+    checks = change_pictures(bench, plan.pooled)
     open_to_doubt = transplants + [check for check in checks if check.name in LENT]
     unjudged = {t.toward for t in open_to_doubt if t.alarm and t.opinion is None}
     if judge is not None and unjudged:

@@ -23,6 +23,22 @@ def contrast(logits: Array) -> Array:
     return (logits - logits.mean(axis=1, keepdims=True)) * count / max(count - 1, 1)
 
 
+def over_bystanders(changes: Array, own: Array, column: int) -> Array:
+    """How far one logit rose, given the `changes` (N, C) of pictures whose classes are `own` (N,).
+
+    Any damage to a picture lowers its own class, which is therefore left out of the comparison.
+    Two classes leave no bystander, and are compared with each other.
+    """
+    columns = np.arange(changes.shape[1])
+    rivals = (columns != column) & ((columns != own[:, None]) | (len(columns) == 2))
+    return changes[:, column] - changes.mean(axis=1, where=rivals)
+
+
+def confinement(own: Array, others: Array) -> Array:
+    """How far a concept is confined to a class, from its area there and in the others."""
+    return np.clip(1 - others / np.maximum(own, 1e-9), LEAST_WEIGHT, None)
+
+
 @dataclass(eq=False)
 class Trial:
     """A change to held-out pictures, and how far it pulls them toward one class.
@@ -36,7 +52,7 @@ class Trial:
         two differ where a concept that classes share helps another more than the one that has most.
     pull, low, high : float
         The mean rise of the class's score, as a share of the gap between its own pictures and the
-        others; and its 95% interval.
+        others; and its 95% interval. A check leaves out what a picture's own class loses.
     alarm : bool
         Whether the pull is large and beyond doubt, and the second opinion does not clear it.
     opinion : float or None
@@ -46,6 +62,8 @@ class Trial:
         second opinion as a share of that on the model. The other checks are never judged.
     concept, sure : int or None, bool
         What was transplanted; and whether another seed raises the same suspect.
+    shown : bool
+        For a check, whether the class's own pictures already look changed in that way.
     row, picture, leads : int, (3, H, W) array, list of two floats
         For an alarm, the held-out picture that came nearest to being mistaken; its changed copy;
         and the lead of its true class over `toward`, in logits, before and after.
@@ -61,6 +79,7 @@ class Trial:
     opinion: float | None = None
     concept: int | None = None
     sure: bool = False
+    shown: bool = False
     row: int | None = None
     picture: Array | None = field(default=None, repr=False)
     leads: list[float] | None = None
@@ -202,8 +221,7 @@ class Findings:
         if involved and involved[0] in self.classes and len(self.classes) > 1:
             own, rival = np.equal(self.classes, involved[0]), np.isin(self.classes, involved[1:])
             others = self.coverage[rival if rival.any() else ~own].mean(axis=0)
-            confined = 1 - others / self.coverage[own][0].clip(1e-9)
-            merit = np.where(merit > 0, merit * confined.clip(LEAST_WEIGHT), merit)
+            merit = np.where(merit > 0, merit * confinement(self.coverage[own][0], others), merit)
         order = np.argsort(-merit, kind="stable")
         for k in order[: 3 * warn].tolist():
             if k in self.flags:

@@ -8,7 +8,7 @@ from .._core.validation import Array
 from ..discovery import upsample
 from ..importance.replacing import GRAY
 from ..networks.image_text import Embedder
-from .findings import Findings, contrast
+from .findings import Findings, contrast, over_bystanders
 
 OWN, OTHERS = 6, 18  # pictures of a class, at least, and of the rest, that it must tell apart
 SURE, CHANCE = 0.85, 0.02  # the area under its ROC curve; and how often guessing may reach that
@@ -60,7 +60,9 @@ class Opinion:
         if (gap := self.gap(c)) is None:
             return None
         rises = self.model.pictures(np.asarray(changed))[0] @ self.texts.T - self._wholes(rows)
-        return float(contrast(rises[:, :-1])[:, self.result.classes.index(c)].mean() / gap)
+        classes = self.result.classes
+        own = np.searchsorted(classes, self.result.labels[rows])
+        return float(over_bystanders(rises[:, :-1], own, classes.index(c)).mean() / gap)
 
     def _groups(self, c: int) -> tuple[Array, Array]:
         mine = self.result.labels[self.order] == c

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from sklearn.base import clone
 from torch import nn
 
@@ -13,7 +12,6 @@ from .._core.validation import (
     Array,
     RandomState,
     as_rng,
-    check_array,
     check_int,
     draw_seed,
     to_tensor,
@@ -35,6 +33,7 @@ from .evidence import Plan
 from .explanation import Explanation
 from .outputs import match_labels
 from .repairs import Repaired
+from .trials import logits_from
 
 MIN_PICTURES, MIN_PER_CLASS, USUAL_PICTURES = 16, 4, 300
 
@@ -136,7 +135,7 @@ def explain(
         )
     images, shows = images[kept], shows[kept]
     features, in_features = network.features(images), not network.bypassed
-    logits = _logits(network, images, features, names)
+    logits = logits_from(network, images, features, names)
     classes, least = logits.argmax(axis=1), max(MIN_PER_CLASS, len(images) // 20)
     if drawn.labels is not None:
         classes, names = match_labels(drawn.labels[kept], drawn.names, names, classes)
@@ -165,6 +164,7 @@ def explain(
         maps = ConceptMaps(concepts, images[unseen], features[unseen], network)
     groups = [rows for c in examined if len(rows := seen[classes[seen] == c])]
     reference = _reference(network, features if in_features else images, groups, in_features)
+    pooled = features.mean(axis=(1, 2))[np.r_[unseen, seen]]
     del features
 
     rows, short = drawn.rows[kept][unseen].tolist(), catalogue.short
@@ -190,7 +190,7 @@ def explain(
         discovery_images=images[seen],
         discovery_labels=classes[seen],
         network=network,
-        _evidence=Plan(second_opinion, fitted is None, draw_seed(rng)),
+        _evidence=Plan(second_opinion, fitted is None, draw_seed(rng), pooled),
         _setting={key: identity[key] for key in ("weights", "layer")}
         | {"output": network.output, "feed": feed.describe(), "transformed": bool(feed.transform)},
     )
@@ -226,16 +226,6 @@ def _snapshot(
         return model._of(independent_copy(model.model), model.name)
     copied = model if isinstance(model, str) else independent_copy(unwrap(model))
     return Network(copied, transform=transform, size=size, mean=mean, std=std)
-
-
-@torch.no_grad()
-def _logits(network: Network, images: Array, features: Array, names: Classes) -> Array:
-    """The logits (N, C), from the features where those decide them."""
-    if network.bypassed:
-        return names.widen(to_tensor(network.logits(images))).numpy()
-    head, batches = network.head(images[0]), to_tensor(features).split(network._head_batch)
-    logits = names.widen(torch.cat([head(batch) for batch in batches]))
-    return check_array(logits, "The array of logits that the model gave")
 
 
 def _reference(network: Network, inputs: Array, groups: list[Array], in_features: bool) -> Array:

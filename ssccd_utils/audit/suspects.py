@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 
 from .._core.progress import progress
 from .._core.validation import Array
-from .findings import Findings, Trial
+from .findings import Findings, Trial, confinement
 from .trials import LEAST_ELSEWHERE, Bench, donors, paint, regions, sharing
 
 LEAST_PULL = 0.05
@@ -68,23 +68,26 @@ def _look_again(bench: Bench, trials: list[Trial], masks: Array) -> None:
 
 
 def _ranked(result: Findings, trials: list[Trial]) -> list[Trial]:
-    """The suspects first, and among those that were judged, each class's best before any second.
+    """The suspects first: each class's best before any second, and judged ones before others.
 
     What pulls hard for its size ranks high, as far as it is off the object and confined to its
-    class. Without a second opinion, size is all that tells a mark from an object, and counts more.
+    class. Without a second opinion, size is all that tells a mark from an object. It then counts
+    more, and the classes do not take turns.
     """
 
     def merit(trial: Trial) -> float:
         areas, row = result.coverage[:, trial.concept], result.classes.index(trial.source)
-        pull = np.nan_to_num(trial.pull) * (1 - np.delete(areas, row).mean() / areas[row]) ** 2
+        pull = (
+            np.nan_to_num(trial.pull) * confinement(areas[row], np.delete(areas, row).mean()) ** 2
+        )
         if trial.opinion is None:
             return pull / areas[row] ** 0.5
         return pull / areas[row] ** 0.25 * min(FAIR + 0.05 - trial.opinion, 0.3)
 
     ahead, places = dict.fromkeys(result.classes, 0), {}
+    in_turn = any(trial.opinion is not None for trial in trials)
     for trial in sorted(trials, key=merit, reverse=True):
-        unjudged = trial.opinion is None
-        places[trial] = not trial.alarm, unjudged, 0 if unjudged else ahead[trial.toward]
+        places[trial] = not trial.alarm, in_turn * ahead[trial.toward], trial.opinion is None
         ahead[trial.toward] += trial.alarm
     return sorted(places, key=lambda trial: places[trial])
 

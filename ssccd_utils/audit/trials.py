@@ -1,15 +1,17 @@
 """Changing held-out pictures, and measuring how far that pulls the model toward a class."""
 
 import numpy as np
+import torch
 from scipy.stats import mannwhitneyu
 
 from .._core.intervals import interval
-from .._core.validation import Array, to_tensor
+from .._core.validation import Array, check_array, to_tensor
 from ..discovery import upsample
 from ..importance.replacing import Fill, Replacer
+from ..importance.targets import Classes
 from ..networks import Network
 from ..networks.image_text import Embedder
-from .findings import FEW, Findings, Trial, contrast
+from .findings import FEW, Findings, Trial, contrast, over_bystanders
 from .opinion import Opinion
 
 LEAST_RISE = 0.1  # logits; less than this is no finding, however small the model's margins are
@@ -29,6 +31,16 @@ def paint(network: Network, images: Array, masks: Array, fills: Array | list[Fil
         for image, mask, fill in zip(images, masks, fills, strict=True)
     )
     return network._runner.feed.join(list(painted))
+
+
+@torch.no_grad()
+def logits_from(network: Network, images: Array, features: Array, names: Classes) -> Array:
+    """The logits (N, C), from the features where those decide them."""
+    if network.bypassed:
+        return names.widen(to_tensor(network.logits(images))).numpy()
+    head, batches = network.head(images[0]), to_tensor(features).split(network._head_batch)
+    logits = names.widen(torch.cat([head(batch) for batch in batches]))
+    return check_array(logits, "The array of logits that the model gave")
 
 
 def in_turn(labels: Array, rng: np.random.Generator) -> Array:
@@ -85,20 +97,31 @@ class Bench:
         """The pictures of the other classes, in turn."""
         return self.order[self.labels[self.order] != c]
 
+    def spread(self, c: int) -> float:
+        """The deviation of a class's score within it and within the rest, as a share of the gap."""
+        scores, own = self.scores[:, self.result.classes.index(c)], self.labels == c
+        return (
+            float(np.sqrt((scores[own].var(ddof=1) + scores[~own].var(ddof=1)) / 2)) / self.gaps[c]
+        )
+
     def logits(self, pictures: Array) -> Array:
         """The model's logits for the classes examined."""
         logits = self.result.outputs.widen(to_tensor(self.network.logits(pictures, cache=False)))
         return logits.numpy()[:, self.result.classes]
 
-    def rises(self, c: int, rows: Array, logits: Array) -> Array:
-        """How far class c's score rose from the pictures `rows` to copies with these logits."""
-        return (contrast(logits) - self.scores[rows])[:, self.result.classes.index(c)]
+    def rises(self, name: str, c: int, rows: Array, logits: Array) -> Array:
+        """How far class c rose from the pictures `rows` to copies with these logits."""
+        classes = self.result.classes
+        changes, column = logits - self.result.logits[rows][:, classes], classes.index(c)
+        if name == "transplant":  # which spares the receiving picture's object
+            return contrast(changes)[:, column]
+        return over_bystanders(changes, np.searchsorted(classes, self.labels[rows]), column)
 
     def trial(
         self, name: str, c: int, rows: Array, changed: Array, logits: Array, least: float
     ) -> Trial:
         """Measure the pull, and raise an alarm if it is `least` or more, and beyond doubt."""
-        rises = self.rises(c, rows, logits)
+        rises = self.rises(name, c, rows, logits)
         pulls = rises / self.gaps[c]
         trial = Trial(name, c, c, float(pulls.mean()), *interval(pulls).tolist())
         trial.alarm = bool(trial.pull >= least and trial.low > 0 and rises.mean() >= LEAST_RISE)

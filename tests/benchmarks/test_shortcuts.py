@@ -1,11 +1,9 @@
 import dataclasses
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-import ssccd_utils as su
-from benchmarks.beyond import _cases, shortcut_control, shortcuts
+from benchmarks.beyond import _cases, shortcuts
 from benchmarks.shared.planting import SHORTCUTS, plant
 
 
@@ -32,31 +30,21 @@ def test_tiny_run(tiny, monkeypatch):
     monkeypatch.setattr(shortcuts, "POOLED", {})
     monkeypatch.setattr(shortcuts, "CASES", {"planted, first": case})
     results = tiny("shortcuts", "--seeds 2 --judge=")["shortcuts"]
-    first, second = (run["shortcuts"][0] for run in results["runs"])
-    assert first["kind"] == "logo" and first["rise"] != second["rise"]
+    first, second = results["models"]["planted, first"]["shortcuts"]["logo"]["rises"]
+    assert first != second
     assert (
         results["halves"]["tuning"]["found"]["of"]
         == results["models"]["planted, first"]["seeds"]
         == 2
     )
 
-    monkeypatch.setattr(shortcut_control, "CASES", shortcuts.CASES)
-    monkeypatch.setattr(
-        su.teaching, "recorded", lambda _: SimpleNamespace(results=results, data="")
-    )
-    again = tiny("shortcut_control")["shortcut_control"]
-    assert again["halves"]["tuning"]["found"] == results["halves"]["tuning"]["found"]
-    first["rise"] += 1
-    with pytest.raises(ValueError, match="another model"):
-        tiny("shortcut_control")
-
 
 def test_hiding_a_pictures_own_class_is_no_rise_over_the_bystanders():
     labels, hidden = np.array([1, 2]), np.array([[0.0, -3, 0, 0], [0, 0, -5, 0]])
     assert shortcuts.contrast(hidden)[:, 0].mean() == pytest.approx(4 / 3)
-    assert shortcut_control.over_bystanders(hidden, labels, 0) == 0
-    assert shortcut_control.over_bystanders(hidden + [2, 0, 0, 1], labels, 0) == 1.5
-    assert shortcut_control.over_bystanders(hidden[:1, :2], labels[:1], 0) == 3
+    assert shortcuts.over_bystanders(hidden, labels, 0).tolist() == [0, 0]
+    assert shortcuts.over_bystanders(hidden + [2, 0, 0, 1], labels, 0).tolist() == [1.5, 1.5]
+    assert shortcuts.over_bystanders(hidden[:1, :2], labels[:1], 0).tolist() == [3]
 
 
 def test_a_flag_is_a_hit_where_the_shortcut_is_used_and_a_false_alarm_where_it_is_not():
@@ -69,9 +57,9 @@ def test_a_flag_is_a_hit_where_the_shortcut_is_used_and_a_false_alarm_where_it_i
         (0, 0, False),
     ]
     found = shortcuts.score(
-        [{"rise": r, "place": p, "alarm": a, "sure": p == 1} for r, p, a in rows]
+        [{"kind": "sky", "rise": r, "place": p, "alarm": a, "sure": p == 1} for r, p, a in rows]
     )
     counts = {name: (rate["count"], rate["of"]) for name, rate in found.items() if name != "rise"}
     assert counts["found"] == (2, 4) and counts["by a suspect"] == counts["by an alarm"] == (1, 4)
     assert counts["flagged, though unused"] == counts["sure"] == (1, 2)
-    assert counts["at any place"] == (3, 4)
+    assert counts["at any place"] == (3, 4) and counts["without the rim for backgrounds"] == (1, 4)
