@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import ssccd_utils as su
+from ssccd_utils.audit.checks import amounts
 
 SIDE, LABELS = 64, np.arange(72) % 2
 
@@ -75,7 +76,7 @@ class Reads(nn.Module):
         )
 
     def forward(self, x):
-        return self.fc((self.number(x) + 1e-4 * self.conv(x).mean((1, 2, 3)))[:, None])
+        return self.fc((self.number(x) + 1e-2 * self.conv(x).mean((1, 2, 3)))[:, None])
 
 
 def checks(number, images, **options):
@@ -92,6 +93,40 @@ def test_an_alarm_is_about_the_model_and_not_about_the_pictures(name, tmp_path):
     assert f"Alarm:</span> {name}" in guilty.report(tmp_path / "a.html").read_text("utf-8")
     assert (sound.predictions == sound.labels).all()
     assert [(check.name, check.alarm) for check in sound.checks] == [(n, False) for n in SHORTCUTS]
+
+
+def test_amounts_are_the_shares_of_a_change_that_the_classes_already_have():
+    rng, labels = np.random.default_rng(0), np.arange(2000) % 4 * 2
+    change, mixing = rng.normal(size=30), rng.normal(size=(30, 30)) * 0.2
+    pooled = rng.normal(size=(2000, 30)) @ mixing + np.outer([0.7, 0.1, 0.1, 0.1] * 500, change)
+    shifts = change + 0.1 * rng.normal(size=(40, 30))
+    found = amounts(pooled, labels, shifts)
+    assert found == pytest.approx({0: 0.6, 2: 0, 4: 0, 6: 0}, abs=0.03)
+    units = rng.uniform(0.1, 10, 30)
+    assert amounts(pooled * units, labels, shifts * units) == pytest.approx(found, abs=0.005)
+    assert amounts(0 * pooled, labels, 0 * shifts) == dict.fromkeys(found, 0)
+
+
+@pytest.mark.parametrize("noise, alarm", [(100, False), (0, True)])
+def test_a_change_that_no_class_shows_must_stand_out_from_the_scores_own_spread(noise, alarm):
+    def number(x):
+        corner = x[..., :8, :8].mean((1, 2, 3)).clamp(0.36, 0.42) - 0.39
+        return orientation(x) - 12 * (fine(x).clamp(max=0.15) - 0.1) + noise * corner
+
+    result = checks(number, pictures(lambda picture: picture))
+    (blur,) = [check for check in result.checks if check.name == "sharpness"]
+    assert blur.toward == 1 and blur.pull > 0.25 and blur.low > 0
+    assert not blur.shown and blur.alarm == alarm
+
+
+def test_a_slight_pull_is_an_alarm_if_the_class_shows_the_change(tmp_path):
+    def number(x):
+        return orientation(x) + (x[:, 0] - x[:, 1]).mean((1, 2))
+
+    result = checks(number, pictures(SHORTCUTS["colour"][0]))
+    colour = next(check for check in result.checks if (check.name, check.toward) == ("colour", 1))
+    assert colour.alarm and colour.shown and colour.pull < 0.2
+    assert "already stand out" in result.report(tmp_path / "a.html").read_text("utf-8")
 
 
 def test_what_moves_the_second_opinion_too_raises_no_alarm():

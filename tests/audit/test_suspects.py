@@ -126,6 +126,25 @@ def test_each_class_has_its_best_suspect_before_any_has_its_second():
     assert [trial.concept for trial in ranked] == [1, 2, 0, 3, 4]
 
 
+def ranked(coverage, *rows):
+    trials = [
+        Trial("transplant", c, c, pull, 0, 1, alarm=True, opinion=opinion, concept=k)
+        for k, (c, pull, opinion) in enumerate(rows)
+    ]
+    result = SimpleNamespace(coverage=np.array(coverage), classes=[0, 1])
+    return [trial.concept for trial in _ranked(result, trials)]
+
+
+def test_a_concept_of_which_the_class_has_less_than_the_others_gains_nothing_by_it():
+    assert ranked([[0.1, 0.1], [0.3, 0.02]], (0, 0.2, 0.1), (0, 0.2, 0.1)) == [1, 0]
+
+
+def test_an_unjudged_class_takes_its_turn_unless_none_is_judged():
+    coverage = [[0.1, 0.1, 0], [0, 0, 0.1]]
+    assert ranked(coverage, (0, 0.3, 0.1), (0, 0.2, 0.1), (1, 0.9, None)) == [0, 2, 1]
+    assert ranked(coverage, (0, 0.3, None), (0, 0.2, None), (1, 0.1, None)) == [0, 1, 2]
+
+
 def test_a_concept_is_tried_if_one_class_lacks_it_and_not_if_all_have_like_amounts():
     coverage = np.array([[0.3, 0.1], [0.25, 0.1], [0.25, 0.1], [0.25, 0.1], [0.15, 0]])
     result = SimpleNamespace(coverage=coverage, classes=range(5), masks=np.ones((15, 1, 1, 2)))
