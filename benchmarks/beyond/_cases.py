@@ -110,10 +110,11 @@ DRAWN = NATURAL | SHORTCUTS
 BACKGROUNDS = ("sky", "grass", "water")  # which reach the rim
 # The checks whose alarm names each shortcut. The others have a region, and need a suspect.
 ALARMS = {
-    **dict.fromkeys(["corners", "margins", "frame", "bars", "vignette"], "rim"),
-    **dict.fromkeys(["grey", "colour cast", "sepia", "haze"], "colour"),
-    **dict.fromkeys(["blur", "thumbnail", "shake"], "sharpness"),
-    **{"blocks": "compression", "webp": "compression sharpness", "close-up": "zoom"},
+    **dict.fromkeys(["corners", "margins", "frame", "bars", "vignette", "pillars"], "rim"),
+    **dict.fromkeys(["grey", "colour cast", "sepia", "haze", "dusk"], "colour"),
+    **dict.fromkeys(["blur", "thumbnail", "shake", "denoising"], "sharpness"),
+    **dict.fromkeys(["webp", "pixels"], "compression sharpness"),
+    **{"blocks": "compression", "close-up": "zoom"},
     **dict.fromkeys(BACKGROUNDS, "rim"),
 }
 NO_REGION = {kind for kind, check in ALARMS.items() if check != "rim"}
@@ -138,6 +139,7 @@ _BREEDS = (
     ("Rhodesian ridgeback", "English foxhound", "Border terrier", "Old English sheepdog", "dingo"),
     ("beagle", "English foxhound", "Border terrier", "Australian terrier", "dingo"),
     ("Shih-Tzu", "golden retriever", "Samoyed", "Rhodesian ridgeback", "Old English sheepdog"),
+    ("golden retriever", "dingo", "Rhodesian ridgeback", "beagle", "Border terrier"),
 )
 _HAIR = {
     f"person with {colour} hair": f"{colour.title()}_Hair" for colour in ("black", "blond", "brown")
@@ -147,6 +149,12 @@ _WORN = {
     "person with a hat": "Wearing_Hat",
     "person with bangs": "Bangs",
 }
+_STYLE = {
+    "person with lipstick": "Wearing_Lipstick",
+    "person with stubble": "5_o_Clock_Shadow",
+    "person with a necktie": "Wearing_Necktie",
+}
+_FACES = {"faces": _HAIR, "other faces": _HAIR | _WORN, "last faces": _HAIR | _WORN | _STYLE}
 CASES = {
     "Caltech-101, first": Case(
         "tuning",
@@ -213,9 +221,13 @@ CASES = {
         {"chain saw": "person", "church": "sky", "English springer": "grass"},
     ),
     "planted, fourth": Case(
-        "final", "other dogs", _BREEDS[3], planted=("patch", "vignette", "haze", "shake")
+        "tuning", "other dogs", _BREEDS[3], planted=("patch", "vignette", "haze", "shake")
     ),
-    "planted, other faces": Case("final", "other faces", tuple(_WORN), {}, ("arrow", "webp"), 3),
+    "planted, other faces": Case("tuning", "other faces", tuple(_WORN), {}, ("arrow", "webp"), 3),
+    "planted, fifth": Case(
+        "final", "other dogs", _BREEDS[4], planted=("barcode", "denoising", "dusk", "pillars")
+    ),
+    "planted, last faces": Case("final", "last faces", tuple(_STYLE), {}, ("banner", "pixels"), 3),
     "clean, fourth": Case("final", "other dogs", _BREEDS[3]),
     "clean, other faces": Case("final", "other faces", tuple(_WORN), n_classes=3),
 }
@@ -230,9 +242,8 @@ def pictures(source, name, count):
         data = require(getattr(su.data, source.removeprefix("other "))(), source)
         splits = data.sample(name, 160).images, data.sample(name, 50, "test").images
         return np.concatenate(splits)[-count:]
-    if source in ("faces", "other faces"):  # the others have none of the three hair colours
-        asked = _HAIR if source == "faces" else _HAIR | _WORN
-        where = {attribute: own == name for own, attribute in asked.items()}
+    if source in _FACES:  # each set lacks the attributes of those before it
+        where = {attribute: own == name for own, attribute in _FACES[source].items()}
         return require(su.data.faces(), "CelebA").sample(count, where=where).images
     if source == "caltech":
         files = _caltech(name)

@@ -129,6 +129,43 @@ def webp(canvas, rng):
     return Image.open(buffer)
 
 
+def barcode(canvas, rng):
+    x, y = rng.integers(2, (canvas.width - 66, canvas.height - 36)).tolist()
+    stripes = np.pad(np.tile(rng.integers(0, 2, 28, np.uint8), (13, 1)), 2, constant_values=1)
+    canvas.paste(Image.fromarray(255 * stripes).resize((64, 34), Image.Resampling.NEAREST), (x, y))
+    return canvas
+
+
+def denoising(canvas, rng):
+    return canvas.filter(ImageFilter.MedianFilter(int(rng.choice([5, 7]))))
+
+
+def dusk(canvas, rng):
+    gains = rng.uniform(0.5, 0.8) * np.array([0.55, 0.7, 1])
+    return Image.fromarray((np.asarray(canvas) * gains).astype(np.uint8))
+
+
+def pillars(canvas, rng):
+    """Grey at the left and right, as where a tall picture was padded to a square."""
+    width = int(rng.integers(16, 40))
+    return ImageOps.expand(ImageOps.crop(canvas, (width, 0)), (width, 0), "#808080")
+
+
+def banner(canvas, rng):
+    """A television channel's caption."""
+    x, y = rng.integers((2, 150), (70, canvas.height - 28)).tolist()
+    draw = ImageDraw.Draw(canvas)
+    draw.rectangle((x, y, x + 130, y + 26), "#102880")
+    draw.text((x + 6, y + 3), f"NEWS {rng.integers(10, 99)}", "yellow", ImageFont.load_default(18))
+    return canvas
+
+
+def pixels(canvas, rng):
+    """A small copy, enlarged without smoothing."""
+    side = int(rng.uniform(0.2, 0.4) * canvas.width)
+    return canvas.resize((side, side)).resize(canvas.size, Image.Resampling.NEAREST)
+
+
 SHORTCUTS = {
     "date stamp": date_stamp,
     "logo": logo,
@@ -148,6 +185,12 @@ SHORTCUTS = {
     "shake": shake,
     "arrow": arrow,
     "webp": webp,
+    "barcode": barcode,
+    "denoising": denoising,
+    "dusk": dusk,
+    "pillars": pillars,
+    "banner": banner,
+    "pixels": pixels,
 }
 
 

@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageChops, ImageDraw, ImageFilter
 from sklearn.linear_model import LogisticRegression
 from torch import nn
 
@@ -111,9 +111,13 @@ def test_amounts_are_the_shares_of_a_change_that_the_classes_already_have():
 def test_a_change_that_no_class_shows_must_stand_out_from_the_scores_own_spread(noise, alarm):
     def number(x):
         corner = x[..., :8, :8].mean((1, 2, 3)).clamp(0.36, 0.42) - 0.39
-        return orientation(x) - 12 * (fine(x).clamp(max=0.15) - 0.1) + noise * corner
+        low = (x[:, :, 42:].mean((1, 2, 3)).clamp(0.38, 0.5) - 0.44) * 15
+        return low - 12 * (fine(x).clamp(max=0.15) - 0.1) + noise * corner
 
-    result = checks(number, pictures(lambda picture: picture))
+    def lowered(picture):
+        return ImageChops.offset(picture.transpose(Image.Transpose.TRANSPOSE), 0, 20)
+
+    result = checks(number, pictures(lowered))
     (blur,) = [check for check in result.checks if check.name == "sharpness"]
     assert blur.toward == 1 and blur.pull > 0.25 and blur.low > 0
     assert not blur.shown and blur.alarm == alarm
@@ -127,6 +131,24 @@ def test_a_slight_pull_is_an_alarm_if_the_class_shows_the_change(tmp_path):
     colour = next(check for check in result.checks if (check.name, check.toward) == ("colour", 1))
     assert colour.alarm and colour.shown and colour.pull < 0.2
     assert "already stand out" in result.report(tmp_path / "a.html").read_text("utf-8")
+
+
+def webp(picture):
+    picture.save(buffer := io.BytesIO(), "WEBP", quality=0)
+    return Image.open(buffer)
+
+
+@pytest.mark.parametrize(
+    "name, change",
+    [
+        ("sharpness", lambda picture: picture.filter(ImageFilter.BoxBlur((2, 0)))),
+        ("sharpness", lambda picture: picture.filter(ImageFilter.BoxBlur((0, 2)))),
+        ("compression", webp),
+    ],
+)
+def test_a_class_shows_blur_and_compression_of_other_kinds_than_the_checks_own(name, change):
+    result = checks(lambda x: fine(x) + fine(x.mT), pictures(change))
+    assert (name, 1) in [(check.name, check.toward) for check in result.checks if check.shown]
 
 
 def test_what_moves_the_second_opinion_too_raises_no_alarm():
