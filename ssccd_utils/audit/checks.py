@@ -66,7 +66,8 @@ def amounts(pooled: Array, labels: Array, shifts: Array) -> dict[int, float]:
     """How much more of a change each class has than the median other class; 1 is all of it.
 
     `shifts` (M, F) is what the change does to rows like those of `pooled` (N, F). They are read
-    along Fisher's direction between changed and unchanged pictures.
+    along Fisher's direction between changed and unchanged pictures. Where these lie less than a
+    deviation apart, the reading would be noise, and is shrunk toward zero.
     """
     classes, index = np.unique(labels, return_inverse=True)
     means = np.array([pooled[labels == c].mean(axis=0, dtype=float) for c in classes])
@@ -74,7 +75,7 @@ def amounts(pooled: Array, labels: Array, shifts: Array) -> dict[int, float]:
     scale = rest.std(axis=0) + 1e-3 * rest.std() + 1e-12
     scatter = np.cov((rest / scale).T) + np.cov((shifts / scale).T) / 2 + np.eye(len(scale))
     direction = np.linalg.solve(scatter, shifts.mean(axis=0) / scale) / scale
-    shown = means @ direction / max(shifts.mean(axis=0) @ direction, 1e-9)
+    shown = means @ direction / max(shifts.mean(axis=0) @ direction, 1)
     return {c: shown[n] - np.median(np.delete(shown, n)) for n, c in enumerate(classes.tolist())}
 
 

@@ -104,6 +104,7 @@ def test_amounts_are_the_shares_of_a_change_that_the_classes_already_have():
     assert found == pytest.approx({0: 0.6, 2: 0, 4: 0, 6: 0}, abs=0.03)
     units = rng.uniform(0.1, 10, 30)
     assert amounts(pooled * units, labels, shifts * units) == pytest.approx(found, abs=0.005)
+    assert max(amounts(pooled, labels, 1e-3 * shifts).values()) < 0.1
     assert amounts(0 * pooled, labels, 0 * shifts) == dict.fromkeys(found, 0)
 
 
