@@ -11,8 +11,8 @@ of the models. The truth comes from drawing each shortcut into a third set:
 - A concept *is* the shortcut if it covers the drawn pixels three times as much as it covered that
   place before, and more than it covers its class's pictures.
 - A shortcut is *found* if such a concept is among the first three suspects, for the right class,
-  or if a check that names it raises an alarm for that class. The rim names sky, grass and water;
-  "without the rim for backgrounds" counts those by suspects alone.
+  or if a check that names it raises an alarm for that class. The surroundings must name the right
+  thing. The rim also names sky, grass and water, except "without the rim for backgrounds".
 """
 
 import argparse
@@ -128,7 +128,7 @@ def run(case, body, judge, seed):
     study = Study(case, body, seed)
     result = study.explain(judge, seed)
     suspects = [trial for trial in result.evidence.transplants if trial.alarm]
-    alarms = [(check.name, check.toward) for check in result.checks if check.alarm]
+    alarms = [(check.thing or check.name, check.toward) for check in result.checks if check.alarm]
     found = {
         "accuracy": float(np.mean(result.predictions == result.labels)),
         "suspects": len(suspects),
@@ -141,7 +141,7 @@ def run(case, body, judge, seed):
         concepts, (rise, pull) = study.concepts_of(result, c), study.truth(study.model, c)
         hits = [n for n, t in enumerate(suspects) if t.toward == c and t.concept in concepts]
         own = {"kind": kind, "class": study.names[c], "rise": rise, "concept": bool(concepts)}
-        alarm = any((name, c) in alarms for name in ALARMS.get(kind, "").split())
+        alarm = [name for name, toward in alarms if toward == c and name in ALARMS.get(kind, ())]
         own |= {"place": hits[0] + 1 if hits else 0, "alarm": alarm}
         found["shortcuts"].append(own | {"sure": bool(hits) and suspects[hits[0]].sure})
         if rise >= USED and 0 < own["place"] <= TOP and "repair" not in found:
@@ -167,8 +167,9 @@ def score(shortcuts):
     unused = [own for own in shortcuts if own["rise"] < USED]
 
     def flagged(some, but=()):
+        alarms = ({*own["alarm"]} - ({"rim"} if own["kind"] in but else set()) for own in some)
         return [
-            (own["alarm"] and own["kind"] not in but) or 0 < own["place"] <= TOP for own in some
+            bool(left) or 0 < own["place"] <= TOP for own, left in zip(some, alarms, strict=True)
         ]
 
     return {
@@ -176,8 +177,8 @@ def score(shortcuts):
         "found": rate(flagged(used)),
         "without the rim for backgrounds": rate(flagged(used, BACKGROUNDS)),
         "by a suspect": rate([0 < own["place"] <= TOP for own in used]),
-        "at any place": rate([own["alarm"] or own["place"] > 0 for own in used]),
-        "by an alarm": rate([own["alarm"] for own in used]),
+        "at any place": rate([bool(own["alarm"]) or own["place"] > 0 for own in used]),
+        "by an alarm": rate([bool(own["alarm"]) for own in used]),
         "sure": rate([own["sure"] for own in used if own["place"]]),
         "flagged, though unused": rate(flagged(unused)),
     }
@@ -202,7 +203,7 @@ def summary(runs):
         counts = {key: [run[key] for run in own] for key in ("suspects", "sure", "unjudged")}
         counts["alarms"] = [len(run["alarms"]) for run in own]
         counts["other alarms"] = [
-            len(run["alarms"]) - sum(s["alarm"] for s in run["shortcuts"]) for run in own
+            len(run["alarms"]) - sum(len(s["alarm"]) for s in run["shortcuts"]) for run in own
         ]
         models[name] = {
             "half": CASES[name].half,

@@ -12,11 +12,11 @@ from PIL import Image
 from .._core.progress import progress
 from .._core.validation import Array
 from .findings import Trial
-from .looks import CHANGES
+from .looks import CHANGES, LENT, Pictures
 from .trials import Bench, logits_from
 
 PICTURES = 30  # that a change is applied to; as many again if a class shows it
-# Classes that lend their rim or colours; pictures that get them, and four times as many if shown
+# Classes that lend their looks; pictures that get them, and four times as many if shown
 LENDERS, BORROWERS = 6, 6
 # A class shows zoom, blur or compression if it has this share of the change more than is typical.
 # It shows any change if this share of its pictures looks more so than 19 in 20 of a typical class.
@@ -26,7 +26,7 @@ SHOWN, UNUSUAL = 0.3, 0.45
 LEAST_IF_SHOWN, LEAST, DEVIATIONS = 0.04, 0.25, 2
 # A rim or colours may carry the lender's object. Their alarm is cleared if, on so many pictures,
 # the second opinion moves this share as far as the model, whose pull counts as at least SLIGHT.
-LENT, LOOKS, FOLLOWS, SLIGHT = ("rim", "colour"), 6, 0.7, 0.15
+JUDGED, LOOKS, FOLLOWS, SLIGHT = ("rim", "colour"), 6, 0.7, 0.15
 
 # A class, pictures, their changed copies with the logits, and whether the class shows the change
 Tried = Iterator[tuple[int, Array, Array, Array, bool]]
@@ -52,7 +52,7 @@ def change_pictures(bench: Bench, pooled: Array) -> list[Trial]:
             least = LEAST_IF_SHOWN if shown else max(LEAST, DEVIATIONS * bench.spread(c))
             trials.append(trial := bench.trial(name, c, rows, changed, logits, least))
             trial.shown = bool(shown)
-            if trial.alarm and bench.opinion and name in LENT:  # it misjudges degraded pictures
+            if trial.alarm and bench.opinion and name in JUDGED:  # it misjudges degraded pictures
                 pull = bench.opinion.pull(c, rows[:LOOKS], changed[:LOOKS])
                 own = bench.rises(name, c, rows, logits)[:LOOKS].mean() / bench.gaps[c]
                 trial.opinion = None if pull is None else pull / max(float(own), trial.pull, SLIGHT)
@@ -103,7 +103,7 @@ def _degrade(
     few, many = (count * min(max(n // count, 2), fewest) for n in (PICTURES, 2 * PICTURES))
     changed = _ready(bench, [change(images[n]) for n in bench.order[:many]])
     features, known = network.features(changed[:few], cache=False), np.isin(labels, result.classes)
-    logits = logits_from(network, changed[:few], features, result.outputs)[:, result.classes]
+    logits = logits_from(network, changed[:few], features, result.outputs, False)[:, result.classes]
     shifts = features.mean(axis=(1, 2)) - pooled[bench.order[:few]]
     amount = amounts(pooled[known], labels[known], shifts)
     shown = {c: amount[c] >= SHOWN or extremes[c].mean() >= UNUSUAL for c in bench.gaps}
@@ -116,7 +116,7 @@ def _degrade(
 
 def _lend(
     bench: Bench,
-    change: Callable[[Image.Image, Image.Image], Image.Image],
+    change: Callable[[Pictures, Pictures], Pictures],
     images: list[Image.Image],
     labels: Array,
     extremes: Extremes,
@@ -127,9 +127,9 @@ def _lend(
         rows = bench.others(c)[
             : 4 * BORROWERS if shown else max(BORROWERS, PICTURES // len(bench.gaps))
         ]
-        given = bench.rng.choice(given[extremes[c]] if shown else given, len(rows))
-        pairs = zip(rows, given, strict=True)
-        changed = _ready(bench, [change(images[n], images[lender]) for n, lender in pairs])
+        given = given[extremes[c]] if shown else given
+        given = given[np.linspace(0, len(given) - 1, len(rows)).astype(int)]
+        changed = _ready(bench, change([images[n] for n in rows], [images[n] for n in given]))
         yield c, rows, changed, bench.logits(changed), shown
 
 

@@ -8,9 +8,10 @@ from sklearn.base import clone
 from .._core.validation import Array, draw_seed
 from ..networks import Network
 from ..networks.image_text import Embedder, as_image_text
-from .checks import LENT, change_pictures
+from .checks import JUDGED, change_pictures
 from .findings import FEW, Evidence, Findings
 from .notes import listed
+from .surroundings import CLASSES, lend_surroundings
 from .suspects import transplant_concepts
 from .trials import Bench
 
@@ -45,14 +46,16 @@ def gather(result: Findings, network: Network, plan: Plan) -> Evidence:
     if not bench.gaps:
         return Evidence([], [], limits)
     transplants = transplant_concepts(bench, lambda: _another_seed(bench, plan))
-    checks = change_pictures(bench, plan.pooled)
-    open_to_doubt = transplants + [check for check in checks if check.name in LENT]
+    checks = change_pictures(bench, plan.pooled) + lend_surroundings(bench)
+    open_to_doubt = transplants + [check for check in checks if check.name in JUDGED]
     unjudged = {t.toward for t in open_to_doubt if t.alarm and t.opinion is None}
     if judge is not None and unjudged:
         limits.append(
             f"The second opinion does not recognise {listed([names[c] for c in sorted(unjudged)])} "
             f"well enough to judge. There, {UNJUDGED}."
         )
+    if judge is not None and len(result.classes) > CLASSES:
+        limits.append(f"The surroundings were examined for the first {CLASSES} classes only.")
     return Evidence(transplants, checks, limits)
 
 

@@ -46,7 +46,8 @@ class Trial:
     Attributes
     ----------
     name : str
-        "transplant", or for a check "zoom", "sharpness", "compression", "rim" or "colour".
+        "transplant", or for a check "zoom", "sharpness" (a blur), "sharpening", "compression",
+        "grain", "rim", "colour" or "surroundings".
     toward, source : int
         The class, as the index of its output; and the class whose pictures gave the change. The
         two differ where a concept that classes share helps another more than the one that has most.
@@ -64,6 +65,8 @@ class Trial:
         What was transplanted; and whether another seed raises the same suspect.
     shown : bool
         For a check, whether the class's own pictures already look changed in that way.
+    thing : str or None
+        For the surroundings, what was lent, such as "people" or "water".
     row, picture, leads : int, (3, H, W) array, list of two floats
         For an alarm, the held-out picture that came nearest to being mistaken; its changed copy;
         and the lead of its true class over `toward`, in logits, before and after.
@@ -80,6 +83,7 @@ class Trial:
     concept: int | None = None
     sure: bool = False
     shown: bool = False
+    thing: str | None = None
     row: int | None = None
     picture: Array | None = field(default=None, repr=False)
     leads: list[float] | None = None

@@ -2,13 +2,18 @@
 
 import io
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image, ImageFilter
+from scipy import ndimage
 
 from .._core.validation import Array
 
 ZOOM, RIM, BLUR, QUALITY = 0.5, 0.1, 1 / 150, 12  # three shares of the side, and JPEG's quality
+TILE = 16  # pixels; a multiple of JPEG's blocks
+Pictures = list[Image.Image]
 
 
 def _box(picture: Image.Image, margin: float) -> tuple[int, int, int, int]:
@@ -22,6 +27,10 @@ def _zoom(picture: Image.Image) -> Image.Image:
 
 def _blur(picture: Image.Image) -> Image.Image:
     return picture.filter(ImageFilter.GaussianBlur(max(0.7, BLUR * min(picture.size))))
+
+
+def _sharpen(picture: Image.Image) -> Image.Image:
+    return picture.filter(ImageFilter.UnsharpMask(max(0.7, BLUR * min(picture.size)), 250, 0))
 
 
 def _compress(picture: Image.Image) -> Image.Image:
@@ -45,13 +54,68 @@ def _rim(picture: Image.Image) -> Array:
     return np.r_[pixels.mean(axis=0), pixels.std(axis=0), flat, strips.ravel()]
 
 
-def _with_colours(picture: Image.Image, lender: Image.Image) -> Image.Image:
-    """Brightness and the two axes of hue get the lender's means and spreads."""
-    own, lent = (np.asarray(p.convert("YCbCr"), np.float32) for p in (picture, lender))
-    scale = np.minimum(lent.std(axis=(0, 1)) / own.std(axis=(0, 1)).clip(1), 2)
-    planes = (own - own.mean(axis=(0, 1))) * scale + lent.mean(axis=(0, 1))
-    data = planes.round().clip(0, 255).astype(np.uint8).tobytes()
-    return Image.frombytes("YCbCr", picture.size, data).convert("RGB")
+def _with_colours(pictures: Pictures, lenders: Pictures) -> Pictures:
+    """One map of the colours for all pictures, under which they have the lenders' colours.
+
+    The linear map that moves the pixels least matches the means and covariances. A curve for each
+    channel then matches its quantiles.
+    """
+    own, lent = (
+        np.concatenate([np.asarray(p.resize((32, 32), 0), float).reshape(-1, 3) for p in some])
+        for some in (pictures, lenders)
+    )
+    half = _root(np.cov(own.T) + np.eye(3))
+    back = np.linalg.inv(half)
+    linear, levels = back @ _root(half @ np.cov(lent.T) @ half) @ back, np.linspace(0, 1, 33)
+    old, new = (np.quantile(pixels, levels, axis=0).T for pixels in (own @ linear, lent))
+    moved = (np.moveaxis(np.asarray(picture) @ linear, 2, 0) for picture in pictures)
+    return [_picture(np.dstack(list(map(np.interp, planes, old, new)))) for planes in moved]
+
+
+def _root(covariance: Array) -> Array:
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors * np.sqrt(values.clip(0)) @ vectors.T
+
+
+def _picture(pixels: Array) -> Image.Image:
+    return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
+
+
+def _tiles(pixels: Array) -> Array:
+    """Pixels (H, W, C) as squares (down, across, C, TILE, TILE), padded where they do not fit."""
+    padded = np.pad(pixels, [(0, -side % TILE) for side in pixels.shape[:2]] + [(0, 0)], "wrap")
+    return sliding_window_view(padded, (TILE, TILE), axis=(0, 1))[::TILE, ::TILE]
+
+
+def _with_grain(picture: Image.Image, lender: Image.Image) -> Image.Image:
+    """Halve the finest detail, and add the lender's, shuffled so that its outlines are lost."""
+    own, lent = (
+        x - ndimage.gaussian_filter(x, (1, 1, 0)) for x in np.array([picture, lender], float)
+    )
+    tiles = _tiles(lent)
+    shuffled = np.random.default_rng(0).permutation(tiles.reshape(-1, 3, TILE, TILE))
+    grain = shuffled.reshape(tiles.shape).transpose(0, 3, 1, 4, 2)
+    grain = grain.reshape(TILE * len(tiles), -1, 3)[: picture.height, : picture.width]
+    return _picture(np.asarray(picture) - own / 2 + grain)
+
+
+def _grain(picture: Image.Image) -> Array:
+    """Four signs of a fine texture in the median square, which a single mark does not change.
+
+    They are the finest detail by itself and against coarser detail, steps that line up, and flat
+    places between steps. Each is taken across and down.
+    """
+    grey, found = np.asarray(picture.convert("L"), np.float32)[..., None], []
+    for own in (grey, grey.swapaxes(0, 1)):
+        smooth = ndimage.uniform_filter(own, (5, 5, 1))
+        steps, bends, slopes = (
+            _tiles(np.abs(np.diff(x, order, 1))) for x, order in ((own, 1), (own, 2), (smooth, 1))
+        )
+        size, fine, coarse = (x.mean(axis=(3, 4)) for x in (steps, bends, slopes))
+        lined = np.abs(np.diff(steps.mean(axis=3))).mean(axis=3) / (size + 1)
+        signs = fine, fine / (coarse + 1), lined, np.mean(steps == 0, axis=(3, 4)) * size
+        found += [np.median(sign, axis=(0, 1)) for sign in signs]
+    return np.concatenate(found)
 
 
 def _planes(picture: Image.Image) -> Array:
@@ -88,12 +152,19 @@ def _both_ways(describe: Callable[[Image.Image], Array]) -> Callable[[Image.Imag
     return lambda picture: np.outer([1, -1], describe(picture)).ravel()
 
 
+def _in_pairs(change: Callable[..., Image.Image]) -> Callable[[Pictures, Pictures], Pictures]:
+    return lambda pictures, lenders: list(map(change, pictures, lenders))
+
+
 # Each change, and numbers that are large for a picture that already looks so. No plain number tells
-# a close-up. For the other two, they catch kinds of blur and compression that are unlike ours.
-CHANGES: dict[str, tuple[Callable[..., Image.Image], Callable[[Image.Image], Array]]] = {
+# a close-up. For the next three, they also catch kinds that are unlike ours.
+CHANGES: dict[str, tuple[Callable[..., Any], Callable[[Image.Image], Array]]] = {
     "zoom": (_zoom, lambda picture: np.zeros(1)),
     "sharpness": (_blur, _softness),
+    "sharpening": (_sharpen, lambda picture: -_softness(picture)),
     "compression": (_compress, _blockiness),
-    "rim": (_with_rim, _both_ways(_rim)),
+    "grain": (_in_pairs(_with_grain), _grain),
+    "rim": (_in_pairs(_with_rim), _both_ways(_rim)),
     "colour": (_with_colours, _both_ways(_colours)),
 }
+LENT = ("grain", "rim", "colour")  # which take several pictures, and a lender for each

@@ -6,6 +6,7 @@ from scipy.stats import mannwhitneyu
 
 from .._core.validation import Array
 from ..discovery import upsample
+from ..discovery.words import votes
 from ..importance.replacing import GRAY
 from ..networks.image_text import Embedder
 from .findings import Findings, contrast, over_bystanders
@@ -13,6 +14,24 @@ from .findings import Findings, contrast, over_bystanders
 OWN, OTHERS = 6, 18  # pictures of a class, at least, and of the rest, that it must tell apart
 SURE, CHANCE = 0.85, 0.02  # the area under its ROC curve; and how often guessing may reach that
 ELSEWHERE = "a photo of a background"
+# What often surrounds an object, and the words that vote for it
+THINGS = {
+    "people": "person man woman face hand arm shirt jacket jeans",
+    "sky": "sky clouds",
+    "water": "water sea",
+    "grass": "grass",
+    "trees": "tree leaves",
+    "flowers": "flower",
+    "wood": "wood",
+    "snow": "snow",
+    "bare ground": "sand soil rock",
+    "road": "road",
+    "buildings": "building",
+    "fences": "fence",
+    "furnishings": "floor furniture table",
+    "text": "text",
+}
+OBJECTS, WINS = ["animal", "fur", "machine", "plastic"], 0.3  # rivals; the share of votes that wins
 
 
 class Opinion:
@@ -28,6 +47,7 @@ class Opinion:
         self.each = max(OWN, 24 // len(names))
         self._likeness: dict[int, Array] = {}
         self._objects: dict[int, Array] = {}
+        self._things: dict[int, Array] = {}
 
     def gap(self, c: int) -> float | None:
         """How far class c's score sets its pictures apart; None if it does not tell them apart."""
@@ -54,6 +74,12 @@ class Opinion:
         """How far each cell of the layer's grid lies on the picture's object, from 0 to 1."""
         self._embed(rows)
         return np.array([self._objects[row] for row in rows.tolist()])
+
+    def things(self, rows: Array) -> Array:
+        """Which of the `THINGS` each cell of the layer's grid shows, (N, h, w, things)."""
+        self._embed(rows)
+        shares = np.array([self._things[row] for row in rows.tolist()])
+        return (shares > WINS) & (shares == shares.max(axis=-1, keepdims=True))
 
     def pull(self, c: int, rows: Array, changed: Array) -> float | None:
         """The pull toward class c from the pictures `rows` to their `changed` copies."""
@@ -86,4 +112,9 @@ class Opinion:
         self._objects |= zip(
             new, upsample(shares[..., None], result.masks.shape[1:3])[..., 0], strict=True
         )
+        groups = [words.split() for words in THINGS.values()]
+        won = votes(self.model, cells, [word for words in (*groups, OBJECTS) for word in words])
+        won = np.add.reduceat(won, np.cumsum([0, *map(len, groups)]), axis=-1)[..., :-1]
+        won = upsample(ndimage.uniform_filter(won, (1, 3, 3, 1)), result.masks.shape[1:3])
+        self._things |= zip(new, won, strict=True)
         self._likeness |= zip(new, wholes @ self.texts.T, strict=True)

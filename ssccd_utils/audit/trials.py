@@ -34,10 +34,12 @@ def paint(network: Network, images: Array, masks: Array, fills: Array | list[Fil
 
 
 @torch.no_grad()
-def logits_from(network: Network, images: Array, features: Array, names: Classes) -> Array:
+def logits_from(
+    network: Network, images: Array, features: Array, names: Classes, cache: bool | None = None
+) -> Array:
     """The logits (N, C), from the features where those decide them."""
     if network.bypassed:
-        return names.widen(to_tensor(network.logits(images))).numpy()
+        return names.widen(to_tensor(network.logits(images, cache=cache))).numpy()
     head, batches = network.head(images[0]), to_tensor(features).split(network._head_batch)
     logits = names.widen(torch.cat([head(batch) for batch in batches]))
     return check_array(logits, "The array of logits that the model gave")

@@ -1,0 +1,80 @@
+"""Everyday things around a class's object, which need not have a concept of their own."""
+
+import numpy as np
+
+from .._core.progress import progress
+from .._core.validation import Array
+from .findings import Trial
+from .opinion import THINGS, Opinion
+from .suspects import LEAST_PULL, OBJECT
+from .trials import Bench, regions
+
+CLASSES, PICTURES = 20, 50  # that the second opinion looks at; 6 to 12 pictures of each class
+# A thing is tried if it fills AREA of three of a class's pictures, MORE times as much of the class
+# as of the median other class, and less than ITSELF of the class's object.
+AREA, MORE, ITSELF = 0.04, 3, 1 / 3
+COMMON, LEAST_IF_RARE = 0.4, 0.2  # what fewer of the pictures have must pull harder for an alarm
+PAIRS, DONORS, FIRST, ALL = 10, 6, 8, 24  # pairs tried; pictures that give; those that receive
+LAYERS, CORE = 2, 0.8  # donors to a picture, since each has little; the cells that are not covered
+
+
+def lend_surroundings(bench: Bench) -> list[Trial]:
+    """The trials with an alarm, the strongest first; without any, the strongest trial."""
+    if (opinion := bench.opinion) is None:
+        return []
+    classes = bench.result.classes[:CLASSES]
+    each = int(np.clip(PICTURES // len(classes), 6, 12))
+    seen = np.concatenate([bench.own(c)[:each] for c in classes])
+    rows = bench.order[np.isin(bench.order, seen)]
+    trials = [
+        _try(bench, opinion, rows, c, k)
+        for c, k in progress(_pairs(bench, opinion, rows), "Lending the surroundings")
+    ]
+    trials.sort(key=lambda trial: (not trial.alarm, -trial.pull))
+    return trials[:1] + [trial for trial in trials[1:] if trial.alarm]
+
+
+def _places(opinion: Opinion, rows: Array) -> Array:
+    """Where each thing lies off the object, (N, h, w, things)."""
+    return opinion.things(rows) & (opinion.objects(rows) < OBJECT)[..., None]
+
+
+def _pairs(bench: Bench, opinion: Opinion, rows: Array) -> list[tuple[int, int]]:
+    """The classes with the things that they show, and that are not what their object is."""
+    labels, found = bench.labels[rows], []
+    areas = _places(opinion, rows).mean(axis=(1, 2))
+    means = {c: areas[labels == c].mean(axis=0) for c in np.unique(labels).tolist()}
+    for c in (c for c in means if c in bench.gaps and opinion.gap(c)):
+        own = rows[labels == c]
+        usual = np.median([means[other] for other in means if other != c], axis=0)
+        things, on = opinion.things(own), opinion.objects(own) >= CORE
+        itself = things[on].sum(axis=0) > ITSELF * on.sum()
+        shown = (np.sum(areas[labels == c] >= AREA, axis=0) >= 3) & (means[c] >= MORE * usual)
+        found += [(usual[k] - means[c][k], c, k) for k in np.flatnonzero(shown & ~itself).tolist()]
+    return [(c, k) for _, c, k in sorted(found)[:PAIRS]]
+
+
+def _try(bench: Bench, opinion: Opinion, rows: Array, c: int, k: int) -> Trial:
+    """Paste thing k from class c's pictures into those of other classes that have least of it."""
+    places, shape = _places(opinion, rows)[..., k], bench.network.shape
+    areas, own = places.mean(axis=(1, 2)), bench.labels[rows] == c
+    givers = np.flatnonzero(own & (areas >= AREA))
+    least = LEAST_PULL if len(givers) >= COMMON * own.sum() else LEAST_IF_RARE
+    givers = givers[np.argsort(-areas[givers], kind="stable")][:DONORS]
+    takers = rows[~own][np.argsort(areas[~own] >= AREA, kind="stable")][:ALL]
+    changed, spared = bench.images[takers], regions(opinion.objects(takers) >= CORE, shape, 0.5)
+    for layer in range(LAYERS):
+        given = np.resize(np.roll(givers, layer), len(takers))
+        pixels = regions(places[given], shape) & ~spared
+        changed = np.where(pixels[:, None], bench.images[rows[given]], changed)
+    changed = bench.network.painted(changed)
+
+    def measure(logits: Array) -> Trial:
+        count = len(logits)
+        return bench.trial("surroundings", c, takers[:count], changed[:count], logits, least)
+
+    trial = measure(logits := bench.logits(changed[:FIRST]))
+    if trial.high > least and len(takers) > FIRST:
+        trial = measure(np.r_[logits, bench.logits(changed[FIRST:])])
+    trial.thing, trial.shown = list(THINGS)[k], True
+    return trial
