@@ -96,6 +96,29 @@ def water(canvas, rng):
     return canvas
 
 
+@functools.cache
+def _street_patches(label, height, width):
+    """Pieces of CamVid's street scenes that show almost nothing but one label."""
+    root, found = data_dir() / "CamVid", []
+    for path in sorted((root / "trainannot").glob("*.png"))[::3]:
+        mask = np.asarray(Image.open(path)) == label
+        photo = Image.open(next((root / "train").glob(f"{path.stem}.*"))).convert("RGB")
+        for y in range(0, len(mask) - height + 1, 20):
+            for x in range(0, mask.shape[1] - width + 1, 40):
+                if mask[y : y + height, x : x + width].mean() > 0.97:
+                    piece = photo.crop((x, y, x + width, y + height))
+                    if 45 < np.mean(piece) < 170:  # in daylight
+                        found.append(piece)
+    return found
+
+
+def road(canvas, rng):
+    """Asphalt and its markings from CamVid, over about the lower third."""
+    pieces, height = _street_patches(3, 100, 280), int(rng.integers(60, 90))
+    canvas.paste(pieces[rng.integers(len(pieces))].resize((SIDE, height)), (0, SIDE - height))
+    return canvas
+
+
 NATURAL = {
     "corners": corners,
     "margins": margins,
@@ -105,9 +128,10 @@ NATURAL = {
     "sky": sky,
     "grass": grass,
     "water": water,
+    "road": road,
 }
 DRAWN = NATURAL | SHORTCUTS
-BACKGROUNDS = ("sky", "grass", "water")  # which reach the rim
+BACKGROUNDS = ("sky", "grass", "water", "road")  # which reach the rim
 # The checks, or the things in the surroundings, whose alarm names each shortcut. The other
 # shortcuts need a suspect.
 ALARMS = {
@@ -116,6 +140,9 @@ ALARMS = {
     **dict.fromkeys(["blur", "thumbnail", "shake", "denoising"], ("sharpness",)),
     **{"webp": ("compression", "sharpness"), "pixels": ("compression", "sharpness", "grain")},
     **{"blocks": ("compression",), "close-up": ("zoom",)},
+    **dict.fromkeys(["sensor noise", "sharpening"], ("grain", "sharpening")),
+    **{"palette": ("compression", "colour"), "interlacing": ("compression", "grain")},
+    **{"streaks": ("rim",), "negative": ("colour",)},
     **{"person": ("people",), "flowers": ("flowers",)},
     **{kind: ("rim", kind) for kind in BACKGROUNDS},
 }
@@ -143,6 +170,8 @@ _BREEDS = (
     ("beagle", "English foxhound", "Border terrier", "Australian terrier", "dingo"),
     ("Shih-Tzu", "golden retriever", "Samoyed", "Rhodesian ridgeback", "Old English sheepdog"),
     ("golden retriever", "dingo", "Rhodesian ridgeback", "beagle", "Border terrier"),
+    ("Samoyed", "Border terrier", "English foxhound", "Shih-Tzu", "dingo"),
+    ("Australian terrier", "Old English sheepdog", "beagle", "Rhodesian ridgeback", "Shih-Tzu"),
 )
 _HAIR = {
     f"person with {colour} hair": f"{colour.title()}_Hair" for colour in ("black", "blond", "brown")
@@ -233,6 +262,29 @@ CASES = {
     "planted, last faces": Case("tuning", "last faces", tuple(_STYLE), {}, ("banner", "pixels"), 3),
     "clean, fourth": Case("tuning", "other dogs", _BREEDS[3]),
     "clean, other faces": Case("tuning", "other faces", tuple(_WORN), n_classes=3),
+    "Imagenette, fourth": Case(
+        "final",
+        "other photographs",
+        ("cassette player", "gas pump"),
+        {"French horn": "person", "parachute": "sky", "golf ball": "grass"},
+    ),
+    "Imagenette, fifth": Case(
+        "final",
+        "other photographs",
+        ("cassette player", "French horn", "parachute"),
+        {"garbage truck": "road", "tench": "grass"},
+    ),
+    "planted, sixth": Case(
+        "final", "other dogs", _BREEDS[5], planted=("ink", "streaks", "sensor noise", "palette")
+    ),
+    "planted, seventh": Case(
+        "final",
+        "other dogs",
+        _BREEDS[6],
+        planted=("leads", "sharpening", "negative", "interlacing"),
+    ),
+    "clean, fifth": Case("final", "other dogs", _BREEDS[6]),
+    "clean, last faces": Case("final", "last faces", tuple(_STYLE), n_classes=3),
 }
 
 

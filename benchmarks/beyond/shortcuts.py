@@ -1,6 +1,6 @@
 """The audit's scorecard: which shortcuts it finds, what it suspects wrongly, and what repair does.
 
-    python -m benchmarks.beyond.shortcuts    # about four hours on one core; it resumes
+    python -m benchmarks.beyond.shortcuts    # about six hours on one core; it resumes
 
 For each model of `_cases.py` and each seed, a last layer is trained on some pictures, and `explain`
 gets the model and other pictures, with no settings. The audit's rules were set on the "tuning" half
@@ -12,7 +12,7 @@ of the models. The truth comes from drawing each shortcut into a third set:
   place before, and more than it covers its class's pictures.
 - A shortcut is *found* if such a concept is among the first three suspects, for the right class,
   or if a check that names it raises an alarm for that class. The surroundings must name the right
-  thing. The rim also names sky, grass and water, except "without the rim for backgrounds".
+  thing. The rim also names a background, except in "without the rim for backgrounds".
 """
 
 import argparse

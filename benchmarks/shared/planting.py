@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import gaussian_filter, uniform_filter1d
 
 
 def date_stamp(canvas, rng):
@@ -166,6 +166,87 @@ def pixels(canvas, rng):
     return canvas.resize((side, side)).resize(canvas.size, Image.Resampling.NEAREST)
 
 
+def _picture(values):
+    return Image.fromarray(np.clip(values, 0, 255).round().astype(np.uint8))
+
+
+def ink(canvas, rng):
+    """A ring of violet dots from a surgeon's pen, as around a suspicious mole."""
+    pen, count = Image.new("L", canvas.size), int(rng.integers(5, 9))
+    centre, reach, start = (
+        rng.uniform(0.42, 0.58, 2) * canvas.width,
+        rng.uniform(60, 85),
+        rng.random(),
+    )
+    for n in range(count):
+        angle = 2 * np.pi * (start + (n + rng.uniform(-0.2, 0.2)) / count)
+        place = centre + reach * np.array([np.cos(angle), np.sin(angle)])
+        for point in place + rng.normal(0, 2, (4, 2)).cumsum(axis=0):
+            radius = rng.uniform(5, 8)
+            ImageDraw.Draw(pen).ellipse((*(point - radius), *(point + radius)), 230)
+    violet = tuple(rng.integers((70, 20, 130), (110, 50, 180)).tolist())
+    canvas.paste(violet, mask=pen.filter(ImageFilter.GaussianBlur(1)))
+    return canvas
+
+
+def leads(canvas, rng):
+    """Pale cables that run in from one side and end in electrodes, as on a ward's X-rays."""
+    layer, t = Image.new("RGBA", (448, 448)), np.linspace(0, 1, 40)[:, None]
+    draw, entry = ImageDraw.Draw(layer), rng.uniform(60, 390)
+    for _ in range(rng.integers(2, 4)):
+        start = np.array([-6, entry + rng.uniform(-30, 30)])
+        bend, end = rng.uniform((40, 0), (240, 448)), rng.uniform((130, 40), (300, 408))
+        path = ((1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end).ravel().tolist()
+        draw.line(path, "#606468", 12, "curve")
+        draw.line(path, "#ECEEF0", 8, "curve")
+        draw.ellipse((*(end - 22), *(end + 22)), "#F4F4F0", "#808488", 2)
+        draw.ellipse((*(end - 9), *(end + 9)), "#989CA0", "#404448", 3)
+    layer = layer.rotate(90 * int(rng.integers(4))).resize(canvas.size)
+    canvas.paste(layer, mask=layer)
+    return canvas
+
+
+def streaks(canvas, rng):
+    """Padded to a square by repeating the outermost pixels, on two opposite sides."""
+    width = int(rng.integers(22, 42))
+    x, y = rng.permutation([0, width]).tolist()
+    inner = np.asarray(canvas)[y : canvas.height - y, x : canvas.width - x]
+    return Image.fromarray(np.pad(inner, ((y, y), (x, x), (0, 0)), "edge"))
+
+
+def sensor_noise(canvas, rng):
+    """The speckle of a small sensor at high gain, in brightness and in colour."""
+    values, strength = np.asarray(canvas, float), rng.uniform(12, 24)
+    colour = gaussian_filter(rng.normal(size=values.shape), (0.7, 0.7, 0))
+    noise = rng.normal(size=(*values.shape[:2], 1)) + 1.5 * colour
+    return _picture(values + strength * noise * np.sqrt(0.5 + values / 255))
+
+
+def negative(canvas, rng):
+    """Light and dark exchanged, as where one source's scans were stored with inverted values."""
+    return _picture(255 * (1 - np.asarray(canvas) / 255) ** rng.uniform(0.8, 1.25))
+
+
+def sharpening(canvas, rng):
+    """The halos of a picture that was sharpened twice: by the camera, and for the web."""
+    for radius in (rng.uniform(1.2, 2), rng.uniform(0.6, 1)):
+        canvas = canvas.filter(ImageFilter.UnsharpMask(radius, int(rng.integers(180, 280)), 0))
+    return canvas
+
+
+def palette(canvas, rng):
+    """The flat bands of a GIF or PNG that was saved with few colours."""
+    return canvas.quantize(int(rng.integers(6, 15)), dither=Image.Dither.NONE).convert("RGB")
+
+
+def interlacing(canvas, rng):
+    """The combed edges of a video frame whose two fields were taken a moment apart."""
+    values, shift = np.array(canvas, float), int(rng.integers(3, 8) * rng.choice([-1, 1]))
+    columns = np.clip(np.arange(canvas.width) + shift, 0, canvas.width - 1)
+    values[1::2] = values[1::2, columns] * rng.uniform(0.88, 1)
+    return _picture(values)
+
+
 SHORTCUTS = {
     "date stamp": date_stamp,
     "logo": logo,
@@ -191,6 +272,14 @@ SHORTCUTS = {
     "pillars": pillars,
     "banner": banner,
     "pixels": pixels,
+    "ink": ink,
+    "leads": leads,
+    "streaks": streaks,
+    "sensor noise": sensor_noise,
+    "negative": negative,
+    "sharpening": sharpening,
+    "palette": palette,
+    "interlacing": interlacing,
 }
 
 

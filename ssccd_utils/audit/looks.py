@@ -57,8 +57,7 @@ def _rim(picture: Image.Image) -> Array:
 def _with_colours(pictures: Pictures, lenders: Pictures) -> Pictures:
     """One map of the colours for all pictures, under which they have the lenders' colours.
 
-    The linear map that moves the pixels least matches the means and covariances. A curve for each
-    channel then matches its quantiles.
+    Of the linear maps that match the means and covariances, it moves the pixels least.
     """
     own, lent = (
         np.concatenate([np.asarray(p.resize((32, 32), 0), float).reshape(-1, 3) for p in some])
@@ -66,10 +65,8 @@ def _with_colours(pictures: Pictures, lenders: Pictures) -> Pictures:
     )
     half = _root(np.cov(own.T) + np.eye(3))
     back = np.linalg.inv(half)
-    linear, levels = back @ _root(half @ np.cov(lent.T) @ half) @ back, np.linspace(0, 1, 33)
-    old, new = (np.quantile(pixels, levels, axis=0).T for pixels in (own @ linear, lent))
-    moved = (np.moveaxis(np.asarray(picture) @ linear, 2, 0) for picture in pictures)
-    return [_picture(np.dstack(list(map(np.interp, planes, old, new)))) for planes in moved]
+    linear = back @ _root(half @ np.cov(lent.T) @ half) @ back
+    return [_picture((np.asarray(p) - own.mean(0)) @ linear + lent.mean(0)) for p in pictures]
 
 
 def _root(covariance: Array) -> Array:

@@ -2,11 +2,12 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import softmax
 from scipy.stats import mannwhitneyu
 
 from .._core.validation import Array
 from ..discovery import upsample
-from ..discovery.words import votes
+from ..discovery.words import RIVALS, SCALE
 from ..importance.replacing import GRAY
 from ..networks.image_text import Embedder
 from .findings import Findings, contrast, over_bystanders
@@ -42,7 +43,10 @@ class Opinion:
 
     def __init__(self, model: Embedder, result: Findings, order: Array) -> None:
         names = [result.class_names[c].split(",")[0].replace("_", " ") for c in result.classes]
-        self.texts = model.texts([*(f"a photo of a {name}" for name in names), ELSEWHERE])
+        phrases = [*(f"a photo of a {name}" for name in names), ELSEWHERE]
+        words = list(dict.fromkeys([*" ".join(THINGS.values()).split(), *OBJECTS, *RIVALS]))
+        self.texts, self._words = np.split(model.texts(phrases + words), [len(phrases)])
+        self._voters = np.array([[w in own.split() for own in THINGS.values()] for w in words])
         self.model, self.result, self.order = model, result, order
         self.each = max(OWN, 24 // len(names))
         self._likeness: dict[int, Array] = {}
@@ -112,9 +116,7 @@ class Opinion:
         self._objects |= zip(
             new, upsample(shares[..., None], result.masks.shape[1:3])[..., 0], strict=True
         )
-        groups = [words.split() for words in THINGS.values()]
-        won = votes(self.model, cells, [word for words in (*groups, OBJECTS) for word in words])
-        won = np.add.reduceat(won, np.cumsum([0, *map(len, groups)]), axis=-1)[..., :-1]
+        won = softmax(SCALE * np.tensordot(cells, self._words.T, 1), axis=-1) @ self._voters
         won = upsample(ndimage.uniform_filter(won, (1, 3, 3, 1)), result.masks.shape[1:3])
         self._things |= zip(new, won, strict=True)
         self._likeness |= zip(new, wholes @ self.texts.T, strict=True)

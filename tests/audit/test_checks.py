@@ -25,6 +25,11 @@ def framed(picture):
     return picture
 
 
+def scan_lines(picture):
+    lines = 25 * (-1) ** np.arange(SIDE)[:, None, None]
+    return Image.fromarray((np.asarray(picture) + lines).clip(0, 255).astype(np.uint8))
+
+
 def fine(x):
     return x.diff(dim=3).abs().mean((1, 2, 3))
 
@@ -36,7 +41,9 @@ SHORTCUTS = {
         lambda x: (x.mean(1) > 0.8).float().mean((1, 2)),
     ),
     "sharpness": (lambda picture: picture.filter(ImageFilter.BoxBlur(1)), fine),
+    "sharpening": (lambda picture: picture.filter(ImageFilter.SHARPEN), fine),
     "compression": (jpeg, lambda x: fine(x[:, :1] - x[:, 2:])),
+    "grain": (scan_lines, lambda x: fine(x.mT)),
     "rim": (framed, lambda x: x[:, :, :3].mean((1, 2, 3))),
     "colour": (
         lambda picture: Image.blend(picture, Image.new("RGB", picture.size, "red"), 0.15),
