@@ -18,7 +18,7 @@ from .trials import Bench, logits_from
 PICTURES = 30  # that a change is applied to; as many again if a class shows it
 # Classes that lend their looks; pictures that get them, and four times as many if shown
 LENDERS, BORROWERS = 6, 6
-# A class shows zoom, blur or compression if it has this share of the change more than is typical.
+# A class shows a change that is not lent if it has this share of it more than is typical.
 # It shows any change if this share of its pictures looks more so than 19 in 20 of a typical class.
 SHOWN, UNUSUAL = 0.3, 0.45
 # The pull that raises an alarm if the class shows the change; and if it does not, when it must also

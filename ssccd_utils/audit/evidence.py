@@ -15,7 +15,10 @@ from .surroundings import CLASSES, lend_surroundings
 from .suspects import transplant_concepts
 from .trials import Bench
 
-UNJUDGED = "true parts of an object could not be told from shortcuts, and count among the suspects"
+UNJUDGED = (
+    "true parts of an object could not be told from shortcuts, and count among the suspects. "
+    "Nor were the surroundings examined"
+)
 
 
 @dataclass
@@ -49,6 +52,10 @@ def gather(result: Findings, network: Network, plan: Plan) -> Evidence:
     checks = change_pictures(bench, plan.pooled) + lend_surroundings(bench)
     open_to_doubt = transplants + [check for check in checks if check.name in JUDGED]
     unjudged = {t.toward for t in open_to_doubt if t.alarm and t.opinion is None}
+    if bench.opinion:
+        unjudged |= {
+            c for c in result.classes[:CLASSES] if c in bench.gaps and not bench.opinion.gap(c)
+        }
     if judge is not None and unjudged:
         limits.append(
             f"The second opinion does not recognise {listed([names[c] for c in sorted(unjudged)])} "

@@ -97,9 +97,10 @@ class Explanation(Findings):
 
     @property
     def checks(self) -> list[Trial]:
-        """Changes of the whole picture: zoom, sharpness, compression, the rim and colour.
+        """Changes of the whole picture: zoom, blur, grain, colour, the surroundings and more.
 
-        Each is listed for the class that it favours most, and again for any other with an alarm.
+        `Trial` has their names. Each is listed for the class that it favours most, and again for
+        any other with an alarm; the surroundings only if some class has its own.
         The list is empty where nothing can be tested, and `evidence.limits` says why.
         """
         return self.evidence.checks

@@ -75,13 +75,18 @@ class Replay:
     def share(self, probes: Tensor) -> None:
         """Keep one picture's record for all, if nothing from before the cut reaches the logits.
 
-        A way round the layer may be silent for both `probes`, but it would pass on a NaN.
+        A way round the layer may be silent for both `probes`, but it would pass on a NaN. If
+        it holds a threshold, which swallows NaN, very large or very small values cross that.
         """
         record, (_, features, logits) = self._checked(probes[1:]), self._record(probes[:1])
-        outputs = record.outputs
-        spoilt = map_tensors(lambda t: t * torch.nan if t.is_floating_point() else t, outputs)
+
+        def spoilt(by: float) -> Outputs:
+            return map_tensors(lambda t: t + by if t.is_floating_point() else t, record.outputs)
+
         with contextlib.suppress(Exception):  # the model's own code may object to NaN
-            if all(agree(self._play(one, features), logits) for one in (outputs, spoilt)):
+            if all(
+                agree(self._play(spoilt(by), features), logits) for by in (0, torch.nan, 1e4, -1e4)
+            ):
                 self.shared = record
 
     def calibrate(self, inputs: Tensor, expected: Tensor) -> bool:

@@ -25,11 +25,6 @@ def framed(picture):
     return picture
 
 
-def scan_lines(picture):
-    lines = 25 * (-1) ** np.arange(SIDE)[:, None, None]
-    return Image.fromarray((np.asarray(picture) + lines).clip(0, 255).astype(np.uint8))
-
-
 def fine(x):
     return x.diff(dim=3).abs().mean((1, 2, 3))
 
@@ -43,7 +38,10 @@ SHORTCUTS = {
     "sharpness": (lambda picture: picture.filter(ImageFilter.BoxBlur(1)), fine),
     "sharpening": (lambda picture: picture.filter(ImageFilter.SHARPEN), fine),
     "compression": (jpeg, lambda x: fine(x[:, :1] - x[:, 2:])),
-    "grain": (scan_lines, lambda x: fine(x.mT)),
+    "grain": (
+        lambda picture: picture.resize((32, 32), 0).resize((SIDE, SIDE), 0),
+        lambda x: x.diff(dim=3)[..., 1::2].abs().mean((1, 2, 3)) / (fine(x) + 0.01),
+    ),
     "rim": (framed, lambda x: x[:, :, :3].mean((1, 2, 3))),
     "colour": (
         lambda picture: Image.blend(picture, Image.new("RGB", picture.size, "red"), 0.15),

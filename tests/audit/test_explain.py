@@ -207,6 +207,18 @@ def test_a_single_output_is_two_classes():
     assert result.ranking("lime")[0] == 1 and (result.labels == result.predictions).all()
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_way_round_the_layer_that_only_real_pictures_open_is_not_lost(sign):
+    class Gated(Orchard):
+        def forward(self, x):
+            cells = torch.nn.functional.avg_pool2d(sign * (x - 0.5), 8)
+            return super().forward(x) + (cells > 0.3).sum((2, 3))
+
+    result = explain(model=Gated(), labels=LABELS)
+    expected = Gated()(torch.tensor(result.maps.images) / 255).detach()
+    assert result.logits == pytest.approx(expected.numpy(), abs=1e-3)
+
+
 def test_what_bypasses_the_layer_is_weighed_in_pixels():
     class Bypassed(Orchard):
         def forward(self, x):

@@ -48,14 +48,7 @@ def test_hiding_a_pictures_own_class_is_no_rise_over_the_bystanders():
 
 
 def test_a_flag_is_a_hit_where_the_shortcut_is_used_and_a_false_alarm_where_it_is_not():
-    rows = [
-        (1, 1, False),
-        (1, 4, False),
-        (1, 0, True),
-        (1, 0, False),
-        (0.1, 2, False),
-        (0, 0, False),
-    ]
+    rows = [(1, 1, []), (1, 4, []), (1, 0, ["rim"]), (1, 0, []), (0.1, 2, []), (0, 0, [])]
     found = shortcuts.score(
         [{"kind": "sky", "rise": r, "place": p, "alarm": a, "sure": p == 1} for r, p, a in rows]
     )
@@ -63,3 +56,5 @@ def test_a_flag_is_a_hit_where_the_shortcut_is_used_and_a_false_alarm_where_it_i
     assert counts["found"] == (2, 4) and counts["by a suspect"] == counts["by an alarm"] == (1, 4)
     assert counts["flagged, though unused"] == counts["sure"] == (1, 2)
     assert counts["at any place"] == (3, 4) and counts["without the rim for backgrounds"] == (1, 4)
+    named = shortcuts.score([{"kind": "sky", "rise": 1, "place": 0, "alarm": ["rim", "sky"]}])
+    assert named["without the rim for backgrounds"]["count"] == 1
