@@ -13,7 +13,7 @@ from .._core.progress import progress
 from .._core.validation import Array
 from .findings import Trial
 from .looks import CHANGES, LENT, Pictures
-from .trials import Bench, logits_from
+from .trials import Bench, logits_from, worth_listing
 
 PICTURES = 30  # that a change is applied to; as many again if a class shows it
 # Classes that lend their looks; pictures that get them, and four times as many if shown
@@ -57,8 +57,7 @@ def change_pictures(bench: Bench, pooled: Array) -> list[Trial]:
                 own = bench.rises(name, c, rows, logits)[:LOOKS].mean() / bench.gaps[c]
                 trial.opinion = None if pull is None else pull / max(float(own), trial.pull, SLIGHT)
                 trial.alarm = (trial.opinion or 0) < FOLLOWS
-        trials.sort(key=lambda trial: (not trial.alarm, -trial.pull))
-        checks += trials[:1] + [trial for trial in trials[1:] if trial.alarm]
+        checks += worth_listing(trials)
     return checks
 
 

@@ -7,7 +7,7 @@ from .._core.validation import Array
 from .findings import Trial
 from .opinion import THINGS, Opinion
 from .suspects import LEAST_PULL, OBJECT
-from .trials import Bench, regions
+from .trials import Bench, regions, worth_listing
 
 CLASSES, PICTURES = 20, 50  # that the second opinion looks at; 6 to 12 pictures of each class
 # A thing is tried if it fills AREA of three of a class's pictures, MORE times as much of the class
@@ -19,30 +19,22 @@ LAYERS, CORE = 2, 0.8  # donors to a picture, since each has little; the cells t
 
 
 def lend_surroundings(bench: Bench) -> list[Trial]:
-    """The trials with an alarm, the strongest first; without any, the strongest trial."""
+    """Paste the things that lie off a class's object into the other classes' pictures."""
     if (opinion := bench.opinion) is None:
         return []
     classes = bench.result.classes[:CLASSES]
     each = int(np.clip(PICTURES // len(classes), 6, 12))
     seen = np.concatenate([bench.own(c)[:each] for c in classes])
     rows = bench.order[np.isin(bench.order, seen)]
-    trials = [
-        _try(bench, opinion, rows, c, k)
-        for c, k in progress(_pairs(bench, opinion, rows), "Lending the surroundings")
-    ]
-    trials.sort(key=lambda trial: (not trial.alarm, -trial.pull))
-    return trials[:1] + [trial for trial in trials[1:] if trial.alarm]
+    places = opinion.things(rows) & (opinion.objects(rows) < OBJECT)[..., None]
+    pairs = progress(_pairs(bench, opinion, rows, places), "Lending the surroundings")
+    return worth_listing([_try(bench, opinion, rows, places[..., k], c, k) for c, k in pairs])
 
 
-def _places(opinion: Opinion, rows: Array) -> Array:
-    """Where each thing lies off the object, (N, h, w, things)."""
-    return opinion.things(rows) & (opinion.objects(rows) < OBJECT)[..., None]
-
-
-def _pairs(bench: Bench, opinion: Opinion, rows: Array) -> list[tuple[int, int]]:
+def _pairs(bench: Bench, opinion: Opinion, rows: Array, places: Array) -> list[tuple[int, int]]:
     """The classes with the things that they show, and that are not what their object is."""
     labels, found = bench.labels[rows], []
-    areas = _places(opinion, rows).mean(axis=(1, 2))
+    areas = places.mean(axis=(1, 2))
     means = {c: areas[labels == c].mean(axis=0) for c in np.unique(labels).tolist()}
     for c in (c for c in means if c in bench.gaps and opinion.gap(c)):
         own = rows[labels == c]
@@ -54,9 +46,9 @@ def _pairs(bench: Bench, opinion: Opinion, rows: Array) -> list[tuple[int, int]]
     return [(c, k) for _, c, k in sorted(found)[:PAIRS]]
 
 
-def _try(bench: Bench, opinion: Opinion, rows: Array, c: int, k: int) -> Trial:
+def _try(bench: Bench, opinion: Opinion, rows: Array, places: Array, c: int, k: int) -> Trial:
     """Paste thing k from class c's pictures into those of other classes that have least of it."""
-    places, shape = _places(opinion, rows)[..., k], bench.network.shape
+    shape = bench.network.shape
     areas, own = places.mean(axis=(1, 2)), bench.labels[rows] == c
     givers = np.flatnonzero(own & (areas >= AREA))
     least = LEAST_PULL if len(givers) >= COMMON * own.sum() else LEAST_IF_RARE

@@ -64,6 +64,12 @@ def sharing(labels: Array, masks: Array) -> list[int]:
     return np.flatnonzero(np.bincount(labels, masks.any(axis=(1, 2))) >= 2).tolist()
 
 
+def worth_listing(trials: list[Trial]) -> list[Trial]:
+    """The trials with an alarm, the strongest first; without any, the strongest trial."""
+    ordered = sorted(trials, key=lambda trial: -trial.pull)
+    return [trial for trial in ordered if trial.alarm] or ordered[:1]
+
+
 class Bench:
     """The held-out pictures, the model, and perhaps a second opinion.
 
