@@ -26,6 +26,12 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name != "test_gpu_memory.py")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """New layers get the same weights in every run, also those that fixtures make."""
+    torch.manual_seed(0)
+
+
 def pytest_unconfigure():
     _FOLDER.cleanup()
 

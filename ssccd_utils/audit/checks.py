@@ -30,7 +30,6 @@ JUDGED, LOOKS, FOLLOWS, SLIGHT = ("rim", "colour"), 6, 0.7, 0.15
 
 # A class, pictures, their changed copies with the logits, and whether the class shows the change
 Tried = Iterator[tuple[int, Array, Array, Array, bool]]
-Extremes = dict[int, Array]
 
 
 def change_pictures(bench: Bench, pooled: Array) -> list[Trial]:
@@ -42,11 +41,11 @@ def change_pictures(bench: Bench, pooled: Array) -> list[Trial]:
     labels = np.r_[bench.labels, bench.result.discovery_labels]
     for name in progress(CHANGES, "Changing the pictures"):
         change, describe = CHANGES[name]
-        extremes = _extremes(bench, np.array([describe(image) for image in images]), labels)
+        looks = np.array([describe(image) for image in images])
         if name in LENT:
-            tried = _lend(bench, change, images, labels, extremes)
+            tried = _lend(bench, change, images, labels, looks)
         else:
-            tried = _degrade(bench, change, images, labels, extremes, pooled)
+            tried = _degrade(bench, change, images, labels, looks, pooled)
         trials = []
         for c, rows, changed, logits, shown in tried:
             least = LEAST_IF_SHOWN if shown else max(LEAST, DEVIATIONS * bench.spread(c))
@@ -78,7 +77,7 @@ def amounts(pooled: Array, labels: Array, shifts: Array) -> dict[int, float]:
     return {c: shown[n] - np.median(np.delete(shown, n)) for n, c in enumerate(classes.tolist())}
 
 
-def _extremes(bench: Bench, looks: Array, labels: Array) -> Extremes:
+def _extremes(bench: Bench, looks: Array, labels: Array) -> dict[int, Array]:
     """Which of each class's pictures are extreme, in the column of `looks` where most are."""
     limits = {c: np.quantile(looks[labels == c], 0.95, axis=0) for c in bench.result.classes}
     extremes = {}
@@ -93,7 +92,7 @@ def _degrade(
     change: Callable[[Image.Image], Image.Image],
     images: list[Image.Image],
     labels: Array,
-    extremes: Extremes,
+    looks: Array,
     pooled: Array,
 ) -> Tried:
     """Change all classes in equal numbers: between two, a loss of confidence then cancels out."""
@@ -105,7 +104,12 @@ def _degrade(
     logits = logits_from(network, changed[:few], features, result.outputs, False)[:, result.classes]
     shifts = features.mean(axis=(1, 2)) - pooled[bench.order[:few]]
     amount = amounts(pooled[known], labels[known], shifts)
-    shown = {c: amount[c] >= SHOWN or extremes[c].mean() >= UNUSUAL for c in bench.gaps}
+    shown = {}
+    for c, extreme in _extremes(bench, looks, labels).items():
+        # The layer may confuse a change with its opposite, such as sharpening with blur.
+        usual = np.median(looks[known & (labels != c)], axis=0)
+        agrees = np.any(np.median(looks[labels == c], axis=0) >= usual)
+        shown[c] = (amount[c] >= SHOWN and agrees) or extreme.mean() >= UNUSUAL
     if many > few and any(shown.values()):
         logits = np.r_[logits, bench.logits(changed[few:])]
     for c in bench.gaps:
@@ -118,9 +122,10 @@ def _lend(
     change: Callable[[Pictures, Pictures], Pictures],
     images: list[Image.Image],
     labels: Array,
-    extremes: Extremes,
+    looks: Array,
 ) -> Tried:
     """Give other classes' pictures the looks of a class, and first of the most unusual ones."""
+    extremes = _extremes(bench, looks, labels)
     for c in sorted(bench.gaps, key=lambda c: -extremes[c].mean())[:LENDERS]:
         shown, given = extremes[c].mean() >= UNUSUAL, np.flatnonzero(labels == c)
         rows = bench.others(c)[

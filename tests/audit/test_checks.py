@@ -100,6 +100,16 @@ def test_an_alarm_is_about_the_model_and_not_about_the_pictures(name, tmp_path):
     assert [(check.name, check.alarm) for check in sound.checks] == [(n, False) for n in SHORTCUTS]
 
 
+@pytest.mark.parametrize("name", ["sharpness", "sharpening"])
+def test_the_plain_class_does_not_show_a_change_whatever_the_layer_reads(name, monkeypatch):
+    monkeypatch.setattr("ssccd_utils.audit.checks.amounts", lambda *_: {0: 1, 1: 1})
+    monkeypatch.setattr("ssccd_utils.audit.checks.worth_listing", list)
+    result = checks(fine, pictures(SHORTCUTS[name][0]))
+    shown = {(check.name, check.toward) for check in result.checks if check.shown}
+    (opposite,) = {"sharpness", "sharpening"} - {name}
+    assert (name, 1) in shown and not {(name, 0), (opposite, 1)} & shown
+
+
 def test_amounts_are_the_shares_of_a_change_that_the_classes_already_have():
     rng, labels = np.random.default_rng(0), np.arange(2000) % 4 * 2
     change, mixing = rng.normal(size=30), rng.normal(size=(30, 30)) * 0.2
