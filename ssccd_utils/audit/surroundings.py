@@ -1,5 +1,7 @@
 """Everyday things around a class's object, which need not have a concept of their own."""
 
+import itertools
+
 import numpy as np
 
 from .._core.progress import progress
@@ -7,15 +9,18 @@ from .._core.validation import Array
 from .findings import Trial
 from .opinion import THINGS, Opinion
 from .suspects import LEAST_PULL, OBJECT
-from .trials import Bench, regions, worth_listing
+from .trials import EDGE, Bench, regions, worth_listing
 
 CLASSES, PICTURES = 20, 50  # that the second opinion looks at; 6 to 12 pictures of each class
 # A thing is tried if it fills AREA of three of a class's pictures, MORE times as much of the class
-# as of the median other class, and less than ITSELF of the class's object.
-AREA, MORE, ITSELF = 0.04, 3, 1 / 3
+# as of the median other class, and less than ITSELF of the cells that lie HEART on its object.
+AREA, MORE, ITSELF, HEART = 0.04, 3, 1 / 3, 0.8
 COMMON, LEAST_IF_RARE = 0.4, 0.2  # what fewer of the pictures have must pull harder for an alarm
 PAIRS, DONORS, FIRST, ALL = 10, 6, 8, 24  # pairs tried; pictures that give; those that receive
-LAYERS, CORE = 2, 0.8  # donors to a picture, since each has little; the cells that are not covered
+# Donors and their mirror images are added until they fill DOSE of a picture, so that the pulls of
+# small and large things compare. The INSIDE of their cells comes first, since the edges show other
+# things too. The cells that lie CORE on the receiving picture's object are not covered.
+DOSE, INSIDE, CORE = 1 / 3, 0.9, 0.7
 
 
 def lend_surroundings(bench: Bench) -> list[Trial]:
@@ -39,7 +44,7 @@ def _pairs(bench: Bench, opinion: Opinion, rows: Array, places: Array) -> list[t
     for c in (c for c in means if c in bench.gaps and opinion.gap(c)):
         own = rows[labels == c]
         usual = np.median([means[other] for other in means if other != c], axis=0)
-        things, on = opinion.things(own), opinion.objects(own) >= CORE
+        things, on = opinion.things(own), opinion.objects(own) >= HEART
         itself = things[on].sum(axis=0) > ITSELF * on.sum()
         shown = (np.sum(areas[labels == c] >= AREA, axis=0) >= 3) & (means[c] >= MORE * usual)
         found += [(usual[k] - means[c][k], c, k) for k in np.flatnonzero(shown & ~itself).tolist()]
@@ -54,11 +59,8 @@ def _try(bench: Bench, opinion: Opinion, rows: Array, places: Array, c: int, k: 
     least = LEAST_PULL if len(givers) >= COMMON * own.sum() else LEAST_IF_RARE
     givers = givers[np.argsort(-areas[givers], kind="stable")][:DONORS]
     takers = rows[~own][np.argsort(areas[~own] >= AREA, kind="stable")][:ALL]
-    changed, spared = bench.images[takers], regions(opinion.objects(takers) >= CORE, shape, 0.5)
-    for layer in range(LAYERS):
-        given = np.resize(np.roll(givers, layer), len(takers))
-        pixels = regions(places[given], shape) & ~spared
-        changed = np.where(pixels[:, None], bench.images[rows[given]], changed)
+    spared = regions(opinion.objects(takers) >= CORE, shape, 0.5)
+    changed = fill(bench.images[takers], spared, bench.images[rows[givers]], places[givers])
     changed = bench.network.painted(changed)
 
     def measure(logits: Array) -> Trial:
@@ -70,3 +72,16 @@ def _try(bench: Bench, opinion: Opinion, rows: Array, places: Array, c: int, k: 
         trial = measure(np.r_[logits, bench.logits(changed[FIRST:])])
     trial.thing, trial.shown = list(THINGS)[k], True
     return trial
+
+
+def fill(images: Array, spared: Array, donors: Array, places: Array) -> Array:
+    """Paste the donors' cells `places` (M, h, w) in turn, around the pixels `spared` (N, H, W)."""
+    filled = np.zeros_like(spared)
+    parts = (regions(places, spared.shape[1:], edge) for edge in (INSIDE, EDGE))
+    for lent, turn, mirror in itertools.product(parts, range(len(donors)), (1, -1)):
+        given = (np.arange(len(images)) - turn) % len(donors)
+        wanting = filled.mean(axis=(1, 2), keepdims=True) < DOSE
+        pixels = lent[given, :, ::mirror] & wanting & ~spared & ~filled
+        images = np.where(pixels[:, None], donors[given, ..., ::mirror], images)
+        filled |= pixels
+    return images

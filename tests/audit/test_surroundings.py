@@ -55,6 +55,29 @@ def test_a_thing_without_a_concept_is_found_named_and_saved(tmp_path):
     assert "Alarm:</span> surroundings" in page and "<b>flowers</b>" in page
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_donors_fill_a_picture_up_to_the_dose_and_spare_its_object(seed):
+    rng, images = np.random.default_rng(seed), np.zeros((9, 3, 32, 32), np.uint8)
+    donors = np.arange(1, 7, dtype=np.uint8).reshape(6, 1, 1, 1) + images[:6]
+    spared, places = rng.random((9, 32, 32)) < 0.1, np.zeros((6, 8, 8), bool)
+    for n, place in enumerate(places):  # strips of 12 cells
+        place[rng.integers(0, 3) :][:6, n : n + 2] = True
+    filled = surroundings.fill(images, spared, donors, places)[:, 0]
+    assert not images.any() and not filled[spared].any()
+    assert np.all((filled > 0).mean(axis=(1, 2)) >= 1 / 3)
+    assert np.all((filled > 0).mean(axis=(1, 2)) < 1 / 3 + 12 / 64)
+    assert set(np.unique(filled)) == set(range(7))
+
+
+def test_a_thing_too_small_for_the_dose_is_pasted_whole_and_mirrored():
+    images, place = np.zeros((1, 3, 8, 8), np.uint8), np.zeros((1, 8, 8), bool)
+    donor = np.arange(192, dtype=np.uint8).reshape(images.shape)
+    place[0, 2, 1] = True
+    filled = surroundings.fill(images, np.zeros_like(place), donor, place)
+    images[0, :, 2, 1] = images[0, :, 2, 6] = donor[0, :, 2, 1]
+    assert np.array_equal(filled, images)
+
+
 def test_a_thing_that_the_model_ignores_raises_no_alarm():
     model = Orchard()
     model.fc.weight.data[2, STAMP] = 0
