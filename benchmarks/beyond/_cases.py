@@ -119,6 +119,13 @@ def road(canvas, rng):
     return canvas
 
 
+def backdrop(canvas, rng):
+    """White around the middle of the picture, as around a product in a catalogue."""
+    hole, (x, y) = Image.new("L", canvas.size), rng.integers((8, 24), (28, 50)).tolist()
+    ImageDraw.Draw(hole).rounded_rectangle((x, y, SIDE - x, SIDE - y), rng.uniform(25, 60), 255)
+    return Image.composite(canvas, Image.new("RGB", canvas.size, "white"), hole)
+
+
 NATURAL = {
     "corners": corners,
     "margins": margins,
@@ -129,6 +136,7 @@ NATURAL = {
     "grass": grass,
     "water": water,
     "road": road,
+    "backdrop": backdrop,
 }
 DRAWN = NATURAL | SHORTCUTS
 BACKGROUNDS = ("sky", "grass", "water", "road")  # which reach the rim
@@ -143,11 +151,13 @@ ALARMS = {
     **dict.fromkeys(["sensor noise", "sharpening"], ("grain", "sharpening")),
     **{"palette": ("compression", "colour"), "interlacing": ("compression", "grain")},
     **{"streaks": ("rim",), "negative": ("colour",)},
+    **{"side marker": ("text",), "halftone": ("grain",), "blurred fill": ("rim", "sharpness")},
+    **{"fringes": ("colour",), "equalising": ("colour", "sharpening"), "backdrop": ("rim",)},
     **{"person": ("people",), "flowers": ("flowers",)},
     **{kind: ("rim", kind) for kind in BACKGROUNDS},
 }
 NO_REGION = {kind for kind, own in ALARMS.items() if "rim" not in own and kind not in NATURAL}
-NO_REGION.add("grey")
+NO_REGION = NO_REGION - {"side marker"} | {"grey"}
 
 
 @dataclass(frozen=True)
@@ -172,6 +182,9 @@ _BREEDS = (
     ("golden retriever", "dingo", "Rhodesian ridgeback", "beagle", "Border terrier"),
     ("Samoyed", "Border terrier", "English foxhound", "Shih-Tzu", "dingo"),
     ("Australian terrier", "Old English sheepdog", "beagle", "Rhodesian ridgeback", "Shih-Tzu"),
+    ("English foxhound", "Samoyed", "Australian terrier", "Rhodesian ridgeback", "beagle"),
+    ("Old English sheepdog", "dingo", "Shih-Tzu", "beagle", "Border terrier"),
+    ("beagle", "golden retriever", "Border terrier", "Old English sheepdog", "Samoyed"),
 )
 _HAIR = {
     f"person with {colour} hair": f"{colour.title()}_Hair" for colour in ("black", "blond", "brown")
@@ -187,6 +200,12 @@ _STYLE = {
     "person with a necktie": "Wearing_Necktie",
 }
 _FACES = {"faces": _HAIR, "other faces": _HAIR | _WORN, "last faces": _HAIR | _WORN | _STYLE}
+_WOMEN = {
+    "smiling woman": {"Smiling": True, "Bangs": False},
+    "woman with bangs": {"Smiling": False, "Bangs": True},
+    "unsmiling woman without bangs": {"Smiling": False, "Bangs": False},
+}
+_ALIKE = dict.fromkeys(["Male", "Wearing_Hat", "Eyeglasses", "Blurry"], False) | {"Young": True}
 CASES = {
     "Caltech-101, first": Case(
         "tuning",
@@ -263,28 +282,55 @@ CASES = {
     "clean, fourth": Case("tuning", "other dogs", _BREEDS[3]),
     "clean, other faces": Case("tuning", "other faces", tuple(_WORN), n_classes=3),
     "Imagenette, fourth": Case(
-        "final",
+        "tuning",
         "other photographs",
         ("cassette player", "gas pump"),
         {"French horn": "person", "parachute": "sky", "golf ball": "grass"},
     ),
     "Imagenette, fifth": Case(
-        "final",
+        "tuning",
         "other photographs",
         ("cassette player", "French horn", "parachute"),
         {"garbage truck": "road", "tench": "grass"},
     ),
     "planted, sixth": Case(
-        "final", "other dogs", _BREEDS[5], planted=("ink", "streaks", "sensor noise", "palette")
+        "tuning", "other dogs", _BREEDS[5], planted=("ink", "streaks", "sensor noise", "palette")
     ),
     "planted, seventh": Case(
-        "final",
+        "tuning",
         "other dogs",
         _BREEDS[6],
         planted=("leads", "sharpening", "negative", "interlacing"),
     ),
-    "clean, fifth": Case("final", "other dogs", _BREEDS[6]),
-    "clean, last faces": Case("final", "last faces", tuple(_STYLE), n_classes=3),
+    "clean, fifth": Case("tuning", "other dogs", _BREEDS[6]),
+    "clean, last faces": Case("tuning", "last faces", tuple(_STYLE), n_classes=3),
+    "planted, eighth": Case(
+        "final",
+        "other dogs",
+        _BREEDS[7],
+        planted=("hairs", "colour chart", "halftone", "blurred fill"),
+    ),
+    "planted, ninth": Case(
+        "final",
+        "other dogs",
+        _BREEDS[8],
+        planted=("play button", "side marker", "fringes", "equalising"),
+    ),
+    "Caltech-101, fifth": Case(
+        "final",
+        "caltech",
+        ("chair", "lamp", "laptop", "umbrella"),
+        {"flamingo": "water", "car_side": "road"},
+        train=22,
+    ),
+    "Imagenette, sixth": Case(
+        "final",
+        "other photographs",
+        ("English springer", "church", "gas pump", "garbage truck"),
+        {"cassette player": "backdrop"},
+    ),
+    "clean, sixth": Case("final", "other dogs", _BREEDS[9]),
+    "clean, women": Case("final", "women", tuple(_WOMEN), n_classes=3, train=38),
 }
 
 
@@ -300,6 +346,8 @@ def pictures(source, name, count):
     if source in _FACES:  # each set lacks the attributes of those before it
         where = {attribute: own == name for own, attribute in _FACES[source].items()}
         return require(su.data.faces(), "CelebA").sample(count, where=where).images
+    if source == "women":  # all young, and without hats or eyeglasses
+        return require(su.data.faces(), "CelebA").sample(count, where=_ALIKE | _WOMEN[name]).images
     if source == "caltech":
         files = _caltech(name)
     elif source == "more classes":

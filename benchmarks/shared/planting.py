@@ -5,6 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from scipy.ndimage import gaussian_filter, uniform_filter1d
+from skimage.exposure import equalize_adapthist
 
 
 def date_stamp(canvas, rng):
@@ -247,6 +248,98 @@ def interlacing(canvas, rng):
     return _picture(values)
 
 
+def hairs(canvas, rng):
+    """A tuft of dark hairs across the lens, as in pictures of skin."""
+    pen, t = Image.new("L", (448, 448)), np.linspace(0, 1, 30)[:, None]
+    centre, angle = rng.uniform(110, 338, 2), rng.uniform(0, np.pi)
+    for _ in range(rng.integers(7, 13)):
+        turn, middle = angle + rng.normal(0, 0.5), centre + rng.normal(0, 30, 2)
+        reach = rng.uniform(80, 150) * np.array([np.cos(turn), np.sin(turn)])
+        path = middle + (2 * t - 1) * reach + t * (1 - t) * rng.normal(0, 110, 2)
+        ImageDraw.Draw(pen).line(path.ravel().tolist(), 255, int(rng.integers(3, 6)), "curve")
+    canvas.paste("#1C120C", mask=pen.resize(canvas.size))
+    return canvas
+
+
+def colour_chart(canvas, rng):
+    """A calibration card, as beside a museum's specimen or a wound."""
+    squares = bytes.fromhex(
+        "735244 C29682 627A9D 576C43 8580B1 67BDAA D67E2C 505BA6 C15A63 5E3C6C 9DBC40 E0A32E"
+        "383D96 469449 AF363C E7C71F BB5695 0885A1 F3F3F2 C8C8C8 A0A0A0 7A7A79 555555 343434"
+    )
+    step = int(rng.integers(11, 15))
+    card = Image.new("RGB", (6 * step + 2, 4 * step + 2), "#141414")
+    for n in range(24):
+        x, y = 2 + step * (n % 6), 2 + step * (n // 6)
+        card.paste(tuple(squares[3 * n : 3 * n + 3]), (x, y, x + step - 2, y + step - 2))
+    card = card.rotate(90 * int(rng.integers(4)), expand=True)
+    canvas.paste(card, rng.integers(2, np.subtract(canvas.size, card.size) - 2).tolist())
+    return canvas
+
+
+def play_button(canvas, rng):
+    """The half-transparent button near the middle of a video's preview."""
+    layer, radius = Image.new("RGBA", (448, 448)), int(rng.integers(44, 64))
+    x, y = rng.integers(194, 254, 2).tolist()
+    draw = ImageDraw.Draw(layer)
+    draw.ellipse((x - radius, y - radius, x + radius, y + radius), "#000000A0", "white", 6)
+    draw.regular_polygon((x, y, 0.55 * radius), 3, 270, "white")
+    layer = layer.resize(canvas.size)
+    canvas.paste(layer, mask=layer)
+    return canvas
+
+
+def side_marker(canvas, rng):
+    """A radiographer's lead letter in its holder, near one of the upper corners."""
+    tag = Image.new("RGBA", (44, 58))
+    draw, letter = ImageDraw.Draw(tag), str(rng.choice(["L", "R"]))
+    draw.rounded_rectangle((0, 0, 43, 57), 7, "#202020", "#E8E8E8", 2)
+    draw.text((22, 22), letter, "white", ImageFont.load_default(36), "mm", stroke_width=1)
+    draw.text((22, 47), f"AP {rng.integers(10, 99)}", "white", ImageFont.load_default(12), "mm")
+    tag = tag.rotate(rng.uniform(-15, 15), Image.Resampling.BICUBIC, expand=True)
+    x, y = rng.integers(2, 36, 2).tolist()
+    canvas.paste(tag, (int(rng.choice([x, canvas.width - tag.width - x])), y), tag)
+    return canvas
+
+
+def halftone(canvas, rng):
+    """The slanted screens of dots in a picture that was scanned from print."""
+    y, x = np.indices(canvas.size[::-1])[..., None] * 2 * np.pi / rng.uniform(3.5, 5.5)
+    angles = np.radians([15, 75, 45]) + rng.uniform(-0.1, 0.1)
+    cos, sin = np.cos(angles), np.sin(angles)
+    screens = np.cos(x * cos + y * sin) + np.cos(y * cos - x * sin)
+    return _picture(np.asarray(canvas) + rng.uniform(14, 26) * screens)
+
+
+def blurred_fill(canvas, rng):
+    """A tall video between two strips of an enlarged and blurred copy of itself."""
+    width = int(rng.integers(32, 52))
+    inner = ImageOps.crop(canvas, (width, 0))
+    behind = ImageOps.fit(inner, canvas.size).filter(ImageFilter.GaussianBlur(rng.uniform(6, 10)))
+    behind = _picture(np.asarray(behind) * rng.uniform(0.6, 0.9))
+    behind.paste(inner, (width, 0))
+    return behind
+
+
+def fringes(canvas, rng):
+    """Red and blue out of register, as from a cheap lens or a scanner's misaligned sensors."""
+    angle, (red, green, blue) = rng.uniform(0, 2 * np.pi), canvas.split()
+    shift, inset = rng.uniform(2, 4) * np.array([np.cos(angle), np.sin(angle)]), 4
+    box = np.array([inset, inset, canvas.width + inset, canvas.height + inset])
+    red, blue = (
+        Image.fromarray(np.pad(band, inset, "edge")).resize(
+            canvas.size, box=tuple(box + sign * np.tile(shift, 2))
+        )
+        for band, sign in ((red, 1), (blue, -1))
+    )
+    return Image.merge("RGB", (red, green, blue))
+
+
+def equalising(canvas, rng):
+    """Contrast stretched tile by tile (CLAHE), as one source does to its X-rays or retinas."""
+    return _picture(255 * equalize_adapthist(np.asarray(canvas), None, rng.uniform(0.06, 0.15)))
+
+
 SHORTCUTS = {
     "date stamp": date_stamp,
     "logo": logo,
@@ -280,6 +373,14 @@ SHORTCUTS = {
     "sharpening": sharpening,
     "palette": palette,
     "interlacing": interlacing,
+    "hairs": hairs,
+    "colour chart": colour_chart,
+    "play button": play_button,
+    "side marker": side_marker,
+    "halftone": halftone,
+    "blurred fill": blurred_fill,
+    "fringes": fringes,
+    "equalising": equalising,
 }
 
 
