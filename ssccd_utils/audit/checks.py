@@ -24,6 +24,7 @@ SHOWN, UNUSUAL = 0.3, 0.45
 # The pull that raises an alarm if the class shows the change; and if it does not, when it must also
 # be so many times the deviation of the class's score.
 LEAST_IF_SHOWN, LEAST, DEVIATIONS = 0.04, 0.25, 2
+LEAST_FOR_FILTER = 0.08  # a spectrum holds a little of the object's shape too
 # A rim or colours may carry the lender's object. Their alarm is cleared if, on so many pictures,
 # the second opinion moves this share as far as the model, whose pull counts as at least SLIGHT.
 JUDGED, LOOKS, FOLLOWS, SLIGHT = ("rim", "colour"), 6, 0.7, 0.15
@@ -48,7 +49,9 @@ def change_pictures(bench: Bench, pooled: Array) -> list[Trial]:
             tried = _degrade(bench, change, images, labels, looks, pooled)
         trials = []
         for c, rows, changed, logits, shown in tried:
-            least = LEAST_IF_SHOWN if shown else max(LEAST, DEVIATIONS * bench.spread(c))
+            least = LEAST_FOR_FILTER if name == "filter" else LEAST_IF_SHOWN
+            if not shown:
+                least = max(LEAST, DEVIATIONS * bench.spread(c))
             trials.append(trial := bench.trial(name, c, rows, changed, logits, least))
             trial.shown = bool(shown)
             if trial.alarm and bench.opinion and name in JUDGED:  # it misjudges degraded pictures

@@ -47,7 +47,7 @@ class Trial:
     ----------
     name : str
         "transplant", or for a check "zoom", "sharpness" (a blur), "sharpening", "compression",
-        "grain", "rim", "colour" or "surroundings".
+        "grain", "filter", "rim", "colour" or "surroundings".
     toward, source : int
         The class, as the index of its output; and the class whose pictures gave the change. The
         two differ where a concept that classes share helps another more than the one that has most.

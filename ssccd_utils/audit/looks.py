@@ -10,6 +10,7 @@ from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from .._core.validation import Array
+from .spectra import bands, filtered, matching
 
 ZOOM, RIM, BLUR, QUALITY = 0.5, 0.1, 1 / 150, 12  # three shares of the side, and JPEG's quality
 TILE = 16  # pixels; a multiple of JPEG's blocks
@@ -55,23 +56,17 @@ def _rim(picture: Image.Image) -> Array:
 
 
 def _with_colours(pictures: Pictures, lenders: Pictures) -> Pictures:
-    """One map of the colours for all pictures, under which they have the lenders' colours.
-
-    Of the linear maps that match the means and covariances, it moves the pixels least.
-    """
+    """One linear map of all pictures' colours, onto the lenders' mean and covariance."""
     own, lent = (
         np.concatenate([np.asarray(p.resize((32, 32), 0), float).reshape(-1, 3) for p in some])
         for some in (pictures, lenders)
     )
-    half = _root(np.cov(own.T) + np.eye(3))
-    back = np.linalg.inv(half)
-    linear = back @ _root(half @ np.cov(lent.T) @ half) @ back
+    linear = matching(np.cov(own.T) + np.eye(3), np.cov(lent.T))
     return [_picture((np.asarray(p) - own.mean(0)) @ linear + lent.mean(0)) for p in pictures]
 
 
-def _root(covariance: Array) -> Array:
-    values, vectors = np.linalg.eigh(covariance)
-    return vectors * np.sqrt(values.clip(0)) @ vectors.T
+def _with_filter(picture: Image.Image, lender: Image.Image) -> Image.Image:
+    return _picture(filtered(picture, lender))
 
 
 def _picture(pixels: Array) -> Image.Image:
@@ -161,7 +156,8 @@ CHANGES: dict[str, tuple[Callable[..., Any], Callable[[Image.Image], Array]]] = 
     "sharpening": (_sharpen, lambda picture: -_softness(picture)),
     "compression": (_compress, _blockiness),
     "grain": (_in_pairs(_with_grain), _grain),
+    "filter": (_in_pairs(_with_filter), _both_ways(bands)),
     "rim": (_in_pairs(_with_rim), _both_ways(_rim)),
     "colour": (_with_colours, _both_ways(_colours)),
 }
-LENT = ("grain", "rim", "colour")  # which take several pictures, and a lender for each
+LENT = ("grain", "filter", "rim", "colour")  # which take several pictures, and a lender for each

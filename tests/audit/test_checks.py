@@ -25,6 +25,11 @@ def framed(picture):
     return picture
 
 
+def fringed(picture):
+    red, green, _ = picture.split()
+    return Image.merge("RGB", (red, green, ImageChops.offset(red, -2, 0)))
+
+
 def fine(x):
     return x.diff(dim=3).abs().mean((1, 2, 3))
 
@@ -42,6 +47,7 @@ SHORTCUTS = {
         lambda picture: picture.resize((32, 32), 0).resize((SIDE, SIDE), 0),
         lambda x: x.diff(dim=3)[..., 1::2].abs().mean((1, 2, 3)) / (fine(x) + 0.01),
     ),
+    "filter": (fringed, lambda x: ((x[:, 0] - 0.39) * (x[:, 2].roll(2, 2) - 0.39)).mean((1, 2))),
     "rim": (framed, lambda x: x[:, :, :3].mean((1, 2, 3))),
     "colour": (
         lambda picture: Image.blend(picture, Image.new("RGB", picture.size, "red"), 0.15),

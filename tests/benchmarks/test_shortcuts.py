@@ -10,7 +10,7 @@ from benchmarks.shared.planting import SHORTCUTS, plant
 @pytest.mark.parametrize("kind", SHORTCUTS)
 def test_a_shortcut_varies_and_touches_only_its_pictures(kind):
     rng = np.random.default_rng(0)
-    noise = np.repeat(rng.integers(50, 200, (1, 3, 224, 224), np.uint8), 3, axis=0)
+    noise = np.repeat(rng.binomial(255, 0.5, (1, 3, 224, 224)).astype(np.uint8), 3, axis=0)
     planted = plant(noise, [0, 2], kind, rng)
     assert (planted != noise).any(axis=(1, 2, 3)).tolist() == [True, False, True]
     assert (planted[0] != planted[2]).any() and (noise == noise[1]).all()
