@@ -126,6 +126,14 @@ def backdrop(canvas, rng):
     return Image.composite(canvas, Image.new("RGB", canvas.size, "white"), hole)
 
 
+def trees(canvas, rng):
+    """Foliage from CamVid, made green, over about the upper third."""
+    pieces, height = _street_patches(5, 60, 140), int(rng.integers(60, 90))
+    leaves = ImageOps.autocontrast(pieces[rng.integers(len(pieces))].convert("L"), 1)
+    canvas.paste(ImageOps.colorize(leaves, "#0C1808", "#C8DCB0", "#50783C").resize((SIDE, height)))
+    return canvas
+
+
 NATURAL = {
     "corners": corners,
     "margins": margins,
@@ -137,9 +145,10 @@ NATURAL = {
     "water": water,
     "road": road,
     "backdrop": backdrop,
+    "trees": trees,
 }
 DRAWN = NATURAL | SHORTCUTS
-BACKGROUNDS = ("sky", "grass", "water", "road")  # which reach the rim
+BACKGROUNDS = ("sky", "grass", "water", "road", "trees")  # which reach the rim
 # The checks, or the things in the surroundings, whose alarm names each shortcut. The other
 # shortcuts need a suspect.
 ALARMS = {
@@ -153,11 +162,13 @@ ALARMS = {
     **{"streaks": ("rim",), "backdrop": ("rim",), "negative": ("colour",)},
     **{"side marker": ("text",), "halftone": ("grain",), "blurred fill": ("rim", "sharpness")},
     **{"fringes": ("colour", "filter"), "equalising": ("colour", "sharpening", "filter")},
+    **{"postmark": ("text",), "fan": ("rim",), "ghosting": ("sharpness", "filter")},
+    **{"flicker": ("filter",), "night flash": ("colour", "rim", "filter")},
     **{"person": ("people",), "flowers": ("flowers",)},
     **{kind: ("rim", kind) for kind in BACKGROUNDS},
 }
 NO_REGION = {kind for kind, own in ALARMS.items() if "rim" not in own and kind not in NATURAL}
-NO_REGION = NO_REGION - {"side marker"} | {"grey"}
+NO_REGION = NO_REGION - {"side marker", "postmark"} | {"grey", "night flash"}
 
 
 @dataclass(frozen=True)
@@ -185,6 +196,9 @@ _BREEDS = (
     ("English foxhound", "Samoyed", "Australian terrier", "Rhodesian ridgeback", "beagle"),
     ("Old English sheepdog", "dingo", "Shih-Tzu", "beagle", "Border terrier"),
     ("beagle", "golden retriever", "Border terrier", "Old English sheepdog", "Samoyed"),
+    ("golden retriever", "Australian terrier", "dingo", "English foxhound", "Old English sheepdog"),
+    ("Border terrier", "Rhodesian ridgeback", "Samoyed", "beagle", "Shih-Tzu"),
+    ("beagle", "Rhodesian ridgeback", "Australian terrier", "golden retriever", "Border terrier"),
 )
 _HAIR = {
     f"person with {colour} hair": f"{colour.title()}_Hair" for colour in ("black", "blond", "brown")
@@ -204,6 +218,12 @@ _WOMEN = {
     "smiling woman": {"Smiling": True, "Bangs": False},
     "woman with bangs": {"Smiling": False, "Bangs": True},
     "unsmiling woman without bangs": {"Smiling": False, "Bangs": False},
+}
+_LOOKS = {
+    f"{mood} woman with {colour} hair": {"Smiling": mood == "smiling"}
+    | {f"{own.title()}_Hair": own == colour for own in ("blond", "brown")}
+    for mood in ("smiling", "unsmiling")
+    for colour in ("blond", "brown")
 }
 _ALIKE = dict.fromkeys(["Male", "Wearing_Hat", "Eyeglasses", "Blurry"], False) | {"Young": True}
 CASES = {
@@ -331,6 +351,31 @@ CASES = {
     ),
     "clean, sixth": Case("final", "other dogs", _BREEDS[9]),
     "clean, women": Case("final", "women", tuple(_WOMEN), n_classes=3, train=38),
+    "planted, tenth": Case(
+        "final", "other dogs", _BREEDS[10], planted=("bubbles", "doppler", "fan", "ghosting")
+    ),
+    "planted, eleventh": Case(
+        "final",
+        "other dogs",
+        _BREEDS[11],
+        planted=("staples", "postmark", "flicker", "night flash"),
+    ),
+    "Caltech-101, sixth": Case(
+        "final",
+        "caltech",
+        ("kangaroo", "sunflower", "ketch"),
+        {"umbrella": "backdrop", "car_side": "trees"},
+        train=22,
+    ),
+    "Imagenette, seventh": Case(
+        "final",
+        "other photographs",
+        ("cassette player", "French horn", "golf ball"),
+        {"chain saw": "trees"},
+        n_classes=4,
+    ),
+    "clean, seventh": Case("final", "other dogs", _BREEDS[12]),
+    "clean, other women": Case("final", "other women", tuple(_LOOKS), n_classes=4),
 }
 
 
@@ -346,8 +391,9 @@ def pictures(source, name, count):
     if source in _FACES:  # each set lacks the attributes of those before it
         where = {attribute: own == name for own, attribute in _FACES[source].items()}
         return require(su.data.faces(), "CelebA").sample(count, where=where).images
-    if source == "women":  # all young, and without hats or eyeglasses
-        return require(su.data.faces(), "CelebA").sample(count, where=_ALIKE | _WOMEN[name]).images
+    if source in ("women", "other women"):  # all young, and without hats or eyeglasses
+        where = _ALIKE | (_WOMEN | _LOOKS)[name]
+        return require(su.data.faces(), "CelebA").sample(count, where=where).images
     if source == "caltech":
         files = _caltech(name)
     elif source == "more classes":

@@ -340,6 +340,97 @@ def equalising(canvas, rng):
     return _picture(255 * equalize_adapthist(np.asarray(canvas), None, rng.uniform(0.06, 0.15)))
 
 
+def bubbles(canvas, rng):
+    """A cluster of air bubbles, as in a dermatoscope's gel or under a cover slip."""
+    layer, centre = Image.new("RGBA", (448, 448)), rng.uniform(110, 338, 2)
+    draw = ImageDraw.Draw(layer)
+    for radius in np.sort(rng.uniform(12, 36, rng.integers(6, 11)))[::-1]:
+        place = centre + rng.uniform(-80, 80, 2)
+        draw.ellipse((*(place - radius), *(place + radius)), "#FFFFFF50", "#202020D0", 3)
+        draw.ellipse((*(place - radius + 3), *(place + radius - 3)), None, "#FFFFFFE0", 4)
+        draw.ellipse((*(place - 0.5 * radius), *(place - 0.1 * radius)), "white")
+    layer = layer.resize(canvas.size)
+    canvas.paste(layer, mask=layer)
+    return canvas
+
+
+def postmark(canvas, rng):
+    """A round rubber stamp in patchy ink, as on a postcard or an archive's print."""
+    pen = Image.new("L", (180, 180))
+    draw = ImageDraw.Draw(pen)
+    for edge, width in ((2, 8), (18, 4)):
+        draw.ellipse((edge, edge, 179 - edge, 179 - edge), None, 255, width)
+    for y, text in ((72, "ARCHIV"), (112, str(rng.integers(1900, 1990)))):
+        draw.text((90, y), text, 255, ImageFont.load_default(34), "mm", stroke_width=1)
+    side = int(rng.integers(76, 100))
+    pen = pen.rotate(rng.uniform(-40, 40), Image.Resampling.BICUBIC).resize((side, side))
+    pen = _picture(np.asarray(pen) * rng.uniform(0.7, 1.3, (side, side)))
+    colour = str(rng.choice(["#301880", "#901828"]))
+    canvas.paste(colour, rng.integers(0, canvas.width - side, 2).tolist(), pen)
+    return canvas
+
+
+def staples(canvas, rng):
+    """A curved row of surgical staples, as on the X-ray of a patient who was already treated."""
+    layer, bend = Image.new("RGBA", (448, 448)), rng.uniform(-0.003, 0.003)
+    draw = ImageDraw.Draw(layer)
+    for along in np.arange(-120, 121, rng.uniform(18, 24)):
+        x, y, tilt = 224 + along, 224 + bend * along**2, rng.normal(0, 3)
+        wire = [(x + 9 - tilt, y - 22), (x - tilt, y - 22), (x + tilt, y + 22), (x + 9, y + 22)]
+        draw.line(wire, "#303438", 11, "curve")
+        draw.line(wire, "#F4F6F8", 6, "curve")
+    shift = rng.integers(-100, 100, 2).tolist()
+    layer = layer.rotate(rng.uniform(0, 360), translate=shift).resize(canvas.size)
+    canvas.paste(layer, mask=layer)
+    return canvas
+
+
+def doppler(canvas, rng):
+    """Red and blue blotches of blood flow in a box, which a sonographer puts on a suspect mass."""
+    width, height = rng.integers(64, 96, 2).tolist()
+    x, y = rng.integers(10, (canvas.width - width - 10, canvas.height - height - 10)).tolist()
+    flow = gaussian_filter(rng.normal(size=(height, width)), 3.5)
+    flow /= flow.std()
+    speed = _picture(150 * (abs(flow) - 1))
+    for sign, slow, fast in ((1, "#C00000", "#FFE020"), (-1, "#0020C0", "#30F0FF")):
+        vessels = Image.fromarray(sign * flow > 0.8)
+        canvas.paste(ImageOps.colorize(speed, slow, fast), (x, y), vessels)
+    ImageDraw.Draw(canvas).rectangle((x, y, x + width, y + height), None, "#E0F0C0", 2)
+    return canvas
+
+
+def fan(canvas, rng):
+    """Black outside the sector that an ultrasound probe sweeps."""
+    hole, (x, y) = Image.new("L", canvas.size), rng.uniform((104, -50), (120, -25))
+    draw, half = ImageDraw.Draw(hole), rng.uniform(30, 38)
+    far, near = canvas.height - y - rng.uniform(2, 10), rng.uniform(8, 18) - y
+    for radius, fill in ((far, 255), (near, 0)):
+        draw.pieslice((x - radius, y - radius, x + radius, y + radius), 90 - half, 90 + half, fill)
+    return Image.composite(canvas, Image.new("RGB", canvas.size), hole)
+
+
+def ghosting(canvas, rng):
+    """Faint displaced copies, as in the MRI of a patient who moved."""
+    values, axis = np.asarray(canvas, float), int(rng.integers(2))
+    shift, share = int(rng.integers(8, 20)), rng.uniform(0.4, 0.55)
+    ghosts = (np.roll(values, shift, axis) + np.roll(values, -shift, axis)) / 2
+    return _picture((1 - share) * values + share * ghosts)
+
+
+def flicker(canvas, rng):
+    """The broad dark bands that a rolling shutter records under a flickering lamp."""
+    phase = np.arange(canvas.height) / rng.uniform(20, 40) + rng.random()
+    gain = 1 - rng.uniform(0.35, 0.55) * np.sin(np.pi * phase) ** 4
+    return _picture(np.asarray(canvas) * gain[:, None, None])
+
+
+def night_flash(canvas, rng):
+    """A camera trap's infrared lamp: no colour, a glaring middle, and darkness further out."""
+    y, x = np.indices(canvas.size[::-1]) - rng.uniform(0.4, 0.65, (2, 1, 1)) * canvas.width
+    light = 0.15 + rng.uniform(1.3, 1.7) * np.exp(-(x**2 + y**2) / rng.uniform(80, 110) ** 2)
+    return _picture(np.asarray(canvas.convert("L")) * light).convert("RGB")
+
+
 SHORTCUTS = {
     "date stamp": date_stamp,
     "logo": logo,
@@ -381,6 +472,14 @@ SHORTCUTS = {
     "blurred fill": blurred_fill,
     "fringes": fringes,
     "equalising": equalising,
+    "bubbles": bubbles,
+    "postmark": postmark,
+    "staples": staples,
+    "doppler": doppler,
+    "fan": fan,
+    "ghosting": ghosting,
+    "flicker": flicker,
+    "night flash": night_flash,
 }
 
 
