@@ -1,5 +1,7 @@
 """Changing held-out pictures, and measuring how far that pulls the model toward a class."""
 
+from functools import cached_property
+
 import numpy as np
 import torch
 from scipy.stats import mannwhitneyu
@@ -97,6 +99,21 @@ class Bench:
                 self.gaps[c] = max(float(own.mean() - others.mean()), LEAST_RISE)
         self.opinion = None if judge is None else Opinion(judge, result, self.order)
 
+    @cached_property
+    def _rounded(self) -> Array:
+        """The logits for the pictures' 8-bit pixels, from which all changes but transplants start.
+
+        They are the result's own, unless the model's input holds more than 8 bits can.
+        """
+        pixels, inputs = (
+            self.network.painted(np.asarray(self.images)),
+            self.network._runner.feed.inputs,
+        )
+        pairs = ((inputs(pixels[[n]]), inputs(self.images[[n]])) for n in range(len(pixels)))
+        if all(torch.allclose(*pair, atol=1e-4) for pair in pairs):
+            return self.result.logits[:, self.result.classes]
+        return self.logits(pixels)
+
     def own(self, c: int) -> Array:
         """The pictures of a class."""
         return self.order[self.labels[self.order] == c]
@@ -120,10 +137,10 @@ class Bench:
     def rises(self, name: str, c: int, rows: Array, logits: Array) -> Array:
         """How far class c rose from the pictures `rows` to copies with these logits."""
         classes = self.result.classes
-        changes, column = logits - self.result.logits[rows][:, classes], classes.index(c)
         if name == "transplant":  # which spares the receiving picture's object
-            return contrast(changes)[:, column]
-        return over_bystanders(changes, np.searchsorted(classes, self.labels[rows]), column)
+            return contrast(logits - self.result.logits[rows][:, classes])[:, classes.index(c)]
+        own = np.searchsorted(classes, self.labels[rows])
+        return over_bystanders(logits - self._rounded[rows], own, classes.index(c))
 
     def trial(
         self, name: str, c: int, rows: Array, changed: Array, logits: Array, least: float

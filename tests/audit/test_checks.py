@@ -205,3 +205,21 @@ def test_a_second_opinion_that_reads_blur_too_does_not_clear_it():
     assert ("sharpness", 1) in [
         (check.name, check.toward) for check in result.checks if check.alarm
     ]
+
+
+def test_rounding_to_eight_bits_is_not_counted_as_part_of_a_change(monkeypatch):
+    def standardise(picture):
+        x = torch.tensor(np.array(picture)).permute(2, 0, 1).float()
+        return (x - x.mean()) / x.std()
+
+    def number(x):
+        """The height of the bar in each picture's own units, which 8 bits hold only roughly."""
+        return (x.mean(1) > 2).float().sum(1).amax(1) + 50 * x.amax((1, 2, 3))
+
+    images, nothing = pictures(lambda picture: picture), (lambda x: x, lambda _: np.zeros(1))
+    inputs = torch.stack([standardise(image.transpose(1, 2, 0)) for image in images])
+    monkeypatch.setattr("ssccd_utils.audit.checks.CHANGES", {"zoom": nothing})
+    network = su.Network(Reads(number, 255 * inputs.numpy()), "conv", transform=standardise)
+    method = su.KMeans(2, random_state=0)
+    (check,) = su.explain(network, images, labels=LABELS, method=method, verbose=False).checks
+    assert (check.low, check.pull, check.high) == pytest.approx((0, 0, 0), abs=1e-5)
