@@ -112,7 +112,7 @@ def _degrade(
         # The layer may confuse a change with its opposite, such as sharpening with blur.
         usual = np.median(looks[known & (labels != c)], axis=0)
         agrees = np.any(np.median(looks[labels == c], axis=0) >= usual)
-        shown[c] = (amount[c] >= SHOWN and agrees) or extreme.mean() >= UNUSUAL
+        shown[c] = bool((amount[c] >= SHOWN and agrees) or extreme.mean() >= UNUSUAL)
     if many > few and any(shown.values()):
         logits = np.r_[logits, bench.logits(changed[few:])]
     for c in bench.gaps:
