@@ -14,7 +14,7 @@ from .findings import Findings
 from .verdicts import Graft, Judge, Measures, painted_out, verdict
 from .weights import Erasure, LastLayer
 
-TRANSPLANTS = 64
+TRANSPLANTS = 128
 RIDGE = 1e-3  # holds the classifier near its old weights, in units of its inputs' variance
 STEADY = 0.2  # the weight of the wish that no single transplant moves the logits
 

@@ -11,6 +11,9 @@ from .findings import Findings, Trial, confinement
 from .trials import LEAST_ELSEWHERE, Bench, donors, paint, regions, sharing
 
 LEAST_PULL = 0.05
+# A weak model's gap is small, so any change has a large pull. The interval must therefore start at
+# this share of the deviation of the class's score.
+CLEAR = 0.1
 PART = 0.5  # a concept that lies this far on the object is a part of it
 OBJECT = 0.6  # a cell that does is neither taken from a picture nor covered in one
 ALONE, FAIR = 0.25, 0.43  # the weight of how a concept looks alone; the opinion that then clears it
@@ -143,6 +146,7 @@ def _try(bench: Bench, c: int, masks: Array, sharers: list[int]) -> list[Trial]:
         least = LEAST_PULL if toward == c else LEAST_ELSEWHERE
         trial = bench.trial("transplant", toward, rows[kept], changed[kept], logits[kept], least)
         trial.source, trial.opinion = c, opinion
+        trial.alarm &= trial.low >= CLEAR * bench.spread(toward)
         return trial
 
     # Without a second opinion this may be class c's object, which is no shortcut of another's.
