@@ -1,6 +1,8 @@
 """The audit's scorecard: which shortcuts it finds, what it suspects wrongly, and what repair does.
 
-    python -m benchmarks.beyond.shortcuts    # about six hours on one core; it resumes
+    python -m benchmarks.beyond.shortcuts    # about nine hours on one core; it resumes
+
+Models that `--cases` leaves out keep their recorded results, each with its commit.
 
 For each model of `_cases.py` and each seed, a last layer is trained on some pictures, and `explain`
 gets the model and other pictures, with no settings. The audit's rules were set on the "tuning" half
@@ -12,7 +14,8 @@ of the models. The truth comes from drawing each shortcut into a third set:
   place before, and more than it covers its class's pictures.
 - A shortcut is *found* if such a concept is among the first three suspects, for the right class,
   or if a check that names it raises an alarm for that class. The surroundings must name the right
-  thing. The rim also names a background, except in "without the rim for backgrounds".
+  thing. The rim also names a background, except in "without the rim for backgrounds". A change of
+  the whole picture can switch on a concept too, which "by alarms for spread-out kinds" ignores.
 """
 
 import argparse
@@ -21,6 +24,7 @@ import functools
 import json
 import warnings
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -30,7 +34,7 @@ from sklearn.linear_model import LogisticRegression
 import ssccd_utils as su
 from benchmarks.beyond._cases import ALARMS, BACKGROUNDS, CASES, NO_REGION, draw, pictures
 from benchmarks.shared.intervals import student
-from benchmarks.shared.records import record
+from benchmarks.shared.records import VERSION, destination, record
 from benchmarks.shared.resume import part
 from ssccd_utils.audit.findings import contrast, over_bystanders
 from ssccd_utils.networks.image_text import SIGLIP, ImageText
@@ -90,8 +94,6 @@ class Study:
 
     def concepts_of(self, result, c):
         """The concepts that are class c's shortcut."""
-        if self.shortcuts[c] in NO_REGION:
-            return []
         pair = self.others[c][:8], self.drawn[c][:8]
         before, after = (result.concepts.locate(result.network, x).masks() for x in pair)
         changed = torch.tensor((pair[0] != pair[1]).any(axis=1)).float()
@@ -176,6 +178,9 @@ def score(shortcuts):
         "rise": np.mean([own["rise"] for own in shortcuts]),
         "found": rate(flagged(used)),
         "without the rim for backgrounds": rate(flagged(used, BACKGROUNDS)),
+        "by alarms for spread-out kinds": rate(
+            flagged([own | {"place": 0} if own["kind"] in NO_REGION else own for own in used])
+        ),
         "by a suspect": rate([0 < own["place"] <= TOP for own in used]),
         "at any place": rate([bool(own["alarm"]) or own["place"] > 0 for own in used]),
         "by an alarm": rate([bool(own["alarm"]) for own in used]),
@@ -194,35 +199,45 @@ def repairs(runs):
     return {"passed": rate([not own["failed"] for own in done]), **means}
 
 
-def summary(runs):
-    """By model, and by half. A model's flags count everything, true shortcuts included."""
-    models, halves = {}, {}
-    for name in dict.fromkeys(run["case"] for run in runs):
-        own = [run for run in runs if run["case"] == name]
-        places = zip(*(run["shortcuts"] for run in own), strict=True)
-        counts = {key: [run[key] for run in own] for key in ("suspects", "sure", "unjudged")}
-        counts["alarms"] = [len(run["alarms"]) for run in own]
-        counts["other alarms"] = [
-            len(run["alarms"]) - sum(len(s["alarm"]) for s in run["shortcuts"]) for run in own
-        ]
-        models[name] = {
-            "half": CASES[name].half,
-            "seeds": len(own),
-            "accuracy": np.mean([run["accuracy"] for run in own]),
-            "flags": {key: student(values) for key, values in counts.items()},
-            "alarms": Counter(alarm for run in own for alarm in run["alarms"]),
-            "shortcuts": {
-                first["kind"] + (f", {first['class']}" if CASES[name].natural else ""): score(some)
-                | {f"{key}s": [own[key] for own in some] for key in ("rise", "place")}
-                for some in places
-                for first in some[:1]
-            },
-            "repairs": repairs(own),
-        }
+def summary(case, runs):
+    """One model's seeds. Its flags count everything, true shortcuts included."""
+    counts = {key: [run[key] for run in runs] for key in ("suspects", "sure", "unjudged")}
+    counts["alarms"] = [len(run["alarms"]) for run in runs]
+    counts["other alarms"] = [
+        len(run["alarms"]) - sum(len(s["alarm"]) for s in run["shortcuts"]) for run in runs
+    ]
+    return {
+        "commit": VERSION["commit"],
+        "seeds": len(runs),
+        "accuracy": np.mean([run["accuracy"] for run in runs]),
+        "flags": {key: student(values) for key, values in counts.items()},
+        "alarms": Counter(alarm for run in runs for alarm in run["alarms"]),
+        "shortcuts": {
+            first["kind"] + (f", {first['class']}" if case.natural else ""): score(some)
+            | {f"{key}s": [own[key] for own in some] for key in ("rise", "place")}
+            for some in zip(*(run["shortcuts"] for run in runs), strict=True)
+            for first in some[:1]
+        },
+        "repairs": repairs(runs),
+    }
+
+
+def scorecard(summaries):
+    """The models in the order of `CASES`, and the totals of each half."""
+    models = {n: summaries[n] | {"half": CASES[n].half} for n in CASES if n in summaries}
+
+    def total(rates):
+        return rate([n < own["count"] for own in rates for n in range(own["of"])])
+
+    halves = {}
     for half in dict.fromkeys(model["half"] for model in models.values()):
-        own = [run for run in runs if CASES[run["case"]].half == half]
-        if shortcuts := [shortcut for run in own for shortcut in run["shortcuts"]]:
-            halves[half] = score(shortcuts) | {"repairs": repairs(own)}
+        own = [model for model in models.values() if model["half"] == half]
+        if scores := [one for model in own for one in model["shortcuts"].values()]:
+            keys = [key for key, value in scores[0].items() if isinstance(value, dict)]
+            halves[half] = {key: total([one[key] for one in scores]) for key in keys} | {
+                "rise": np.mean([one["rise"] for one in scores]),
+                "repairs": {"passed": total([model["repairs"]["passed"] for model in own])},
+            }
     return {"halves": halves, "models": models}
 
 
@@ -236,21 +251,31 @@ def main():
     add("--seeds", type=int, default=10)
     add("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     args = options.parse_args()
-    body, runs = su.Network(args.model, "layer4"), []
+    body = su.Network(args.model, "layer4")
     warnings.filterwarnings("ignore", "Asked for")  # some classes are small
     body.model.to(memory_format=torch.channels_last)  # faster on a CPU
     judge = Remembering(args.judge) if args.judge else None
+    data = (
+        "Caltech-101, Imagenette, Imagewoof, CelebA, ants and bees, and three more classes; "
+        f"{args.model} with a new last layer; {args.seeds} seeds a model; "
+        f"second opinion: {Path(args.judge).name or 'none'}"
+    )
+    path, models = destination("shortcuts"), {}
+    if path.exists() and (earlier := json.loads(path.read_text("utf-8")))["data"] == data:
+        models = earlier["results"]["models"]
+    keys = [
+        key for key in ("model", "judge", "seeds") if vars(args)[key] != options.get_default(key)
+    ]
+    given = [f"--{key}={vars(args)[key]}" for key in keys]
     for name in args.cases:
+        runs = []
         for seed in range(args.seeds):
             compute = functools.partial(run, CASES[name], body, judge, seed)
             found = part("audit", (body, args.judge, name, seed), compute)["json"]
-            runs.append({"case": name, "seed": seed, **json.loads(str(found))})
-            print(runs[-1], flush=True)
-    data = (
-        "Caltech-101, Imagenette, Imagewoof, CelebA, ants and bees, and three more classes; "
-        f"{args.model} with a new last layer; {args.seeds} seeds a model"
-    )
-    record("shortcuts", summary(runs), data=data, digits=3)
+            runs.append(json.loads(str(found)))
+            print(f"{name}, seed {seed}: {found}", flush=True)
+        models[name] = summary(CASES[name], runs)
+        record("shortcuts", scorecard(models), data, digits=3, folder=path.parent, options=given)
 
 
 if __name__ == "__main__":

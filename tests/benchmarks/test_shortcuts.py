@@ -58,3 +58,24 @@ def test_a_flag_is_a_hit_where_the_shortcut_is_used_and_a_false_alarm_where_it_i
     assert counts["at any place"] == (3, 4) and counts["without the rim for backgrounds"] == (1, 4)
     named = shortcuts.score([{"kind": "sky", "rise": 1, "place": 0, "alarm": ["rim", "sky"]}])
     assert named["without the rim for backgrounds"]["count"] == 1
+    spread = shortcuts.score(
+        [{"kind": k, "rise": 1, "place": 1, "alarm": [], "sure": True} for k in ("blur", "logo")]
+    )
+    assert (spread["found"]["count"], spread["by alarms for spread-out kinds"]["count"]) == (2, 1)
+
+
+def test_a_half_adds_up_its_own_models():
+    def model(name, *places):
+        rows = [
+            {"kind": "logo", "class": "dog", "rise": 1, "place": p, "alarm": [], "sure": False}
+            for p in places
+        ]
+        flags = {"accuracy": 1, "suspects": 1, "sure": 0, "unjudged": 0, "alarms": []}
+        return shortcuts.summary(_cases.CASES[name], [flags | {"shortcuts": [r]} for r in rows])
+
+    last = next(name for name, case in _cases.CASES.items() if case.half == "final")
+    places = {last: (0, 2), "planted, second": (1, 0, 5), "planted, first": (1, 3)}
+    card = shortcuts.scorecard({name: model(name, *own) for name, own in places.items()})
+    assert list(card["models"]) == list(places)[::-1]
+    assert card["halves"]["tuning"]["found"] == shortcuts.rate([1, 0, 0, 1, 1])
+    assert card["halves"]["final"]["found"] == shortcuts.rate([0, 1])
