@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import skimage.data
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 import ssccd_utils as su
 from benchmarks.shared.planting import SHORTCUTS
@@ -134,6 +134,60 @@ def trees(canvas, rng):
     return canvas
 
 
+def buildings(canvas, rng):
+    """House fronts from CamVid, over about the upper third."""
+    pieces, height = _street_patches(1, 80, 180), int(rng.integers(60, 90))
+    canvas.paste(pieces[rng.integers(len(pieces))].resize((SIDE, height)))
+    return canvas
+
+
+@functools.cache
+def _spectators():
+    """Forty small cut-outs of `person`."""
+    rng = np.random.default_rng(0)
+    people = [person(Image.new("RGBA", (SIDE, SIDE)), rng) for _ in range(40)]
+    return [one.crop(one.getbbox()).resize((20, 30)) for one in people]
+
+
+def crowd(canvas, rng):
+    """Rows of small people from Clothing Co-Parsing in a dim hall, over about the upper third."""
+    height = int(rng.integers(60, 90))
+    stand, people = Image.new("RGB", (SIDE, height), "#181418"), _spectators()
+    for y in range(-10, height, 13):
+        for x in range(-10, SIDE, 15):
+            one = people[rng.integers(len(people))]
+            stand.paste(one, (x + int(rng.integers(-4, 5)), y + int(rng.integers(-3, 4))), one)
+    canvas.paste(stand.filter(ImageFilter.GaussianBlur(0.6)))
+    return canvas
+
+
+def leaves(canvas, rng):
+    """Green leaves with a midrib, a little out of focus, all around the picture's edge."""
+    layer, t = Image.new("RGBA", (SIDE, SIDE)), np.linspace(-1, 1, 12)[:, None]
+    draw = ImageDraw.Draw(layer)
+    for _ in range(70):
+        place = rng.permutation([rng.uniform(0, SIDE), rng.choice([6, SIDE - 6])])
+        angle, light = rng.uniform(0, np.pi), rng.uniform(0.3, 1.3)
+        along = rng.uniform(20, 36) * np.array([np.cos(angle), np.sin(angle)])
+        rib, bulge = place + t * along, 0.5 * (1 - t**2) * along[::-1] * (1, -1)
+        green = (light * rng.uniform((55, 115, 30), (95, 150, 60))).astype(int)
+        draw.polygon(np.r_[rib + bulge, (rib - bulge)[::-1]].ravel().tolist(), tuple(green))
+        draw.line(rib.ravel().tolist(), tuple(green + 35))
+    layer = layer.filter(ImageFilter.GaussianBlur(0.9))
+    canvas.paste(layer, mask=layer)
+    return canvas
+
+
+def overcast(canvas, rng):
+    """Grey and white clouds, over about the upper third."""
+    height = int(rng.integers(60, 90))
+    octaves = [rng.integers(0, 256, (n, n), np.uint8) for n in (20, 9, 4)]
+    fine, middle, coarse = (Image.fromarray(own).resize((SIDE, height)) for own in octaves)
+    cover = Image.blend(Image.blend(fine, middle, 0.7), coarse, 0.55)
+    canvas.paste(ImageOps.colorize(cover, "#607494", "#FFFFFF", None, 40, 200))
+    return canvas
+
+
 NATURAL = {
     "corners": corners,
     "margins": margins,
@@ -146,9 +200,15 @@ NATURAL = {
     "road": road,
     "backdrop": backdrop,
     "trees": trees,
+    "buildings": buildings,
+    "crowd": crowd,
+    "leaves": leaves,
+    "overcast": overcast,
 }
 DRAWN = NATURAL | SHORTCUTS
-BACKGROUNDS = ("sky", "grass", "water", "road", "trees")  # which reach the rim
+# What reaches the rim, with its name among the surroundings
+BACKGROUNDS = {kind: kind for kind in ("sky", "grass", "water", "road", "trees", "buildings")}
+BACKGROUNDS |= {"crowd": "people", "leaves": "trees", "overcast": "sky"}
 # The checks, or the things in the surroundings, whose alarm names each shortcut. The other
 # shortcuts need a suspect.
 ALARMS = {
@@ -165,7 +225,9 @@ ALARMS = {
     **{"postmark": ("text",), "fan": ("rim",), "ghosting": ("sharpness", "filter")},
     **{"flicker": ("filter",), "night flash": ("colour", "rim", "filter")},
     **{"person": ("people",), "flowers": ("flowers",)},
-    **{kind: ("rim", kind) for kind in BACKGROUNDS},
+    **{"sprockets": ("rim",), "false colour": ("colour",)},
+    **{"scan gaps": ("grain", "filter"), "snowfall": ("grain",)},
+    **{kind: ("rim", thing) for kind, thing in BACKGROUNDS.items()},
 }
 NO_REGION = {kind for kind, own in ALARMS.items() if "rim" not in own and kind not in NATURAL}
 NO_REGION = NO_REGION - {"side marker", "postmark"} | {"grey", "night flash"}
@@ -199,6 +261,10 @@ _BREEDS = (
     ("golden retriever", "Australian terrier", "dingo", "English foxhound", "Old English sheepdog"),
     ("Border terrier", "Rhodesian ridgeback", "Samoyed", "beagle", "Shih-Tzu"),
     ("beagle", "Rhodesian ridgeback", "Australian terrier", "golden retriever", "Border terrier"),
+    ("English foxhound", "Rhodesian ridgeback", "Shih-Tzu", "dingo", "golden retriever"),
+    ("Australian terrier", "English foxhound", "Old English sheepdog", "Samoyed", "Shih-Tzu"),
+    ("Australian terrier", "Old English sheepdog", "Rhodesian ridgeback", "Samoyed", "dingo"),
+    ("Australian terrier", "Border terrier", "English foxhound", "Shih-Tzu", "golden retriever"),
 )
 _HAIR = {
     f"person with {colour} hair": f"{colour.title()}_Hair" for colour in ("black", "blond", "brown")
@@ -224,6 +290,17 @@ _LOOKS = {
     | {f"{own.title()}_Hair": own == colour for own in ("blond", "brown")}
     for mood in ("smiling", "unsmiling")
     for colour in ("blond", "brown")
+}
+_MEN = {
+    f"{mood} man {look}": {"Male": True, "Smiling": mood == "smiling", "No_Beard": shaven}
+    for mood in ("smiling", "unsmiling")
+    for look, shaven in (("with facial hair", False), ("without facial hair", True))
+}
+_WAVES = {
+    f"{mood} woman with {style} hair": {"Smiling": mood == "smiling", "Black_Hair": False}
+    | {f"{own.title()}_Hair": own == style for own in ("wavy", "straight")}
+    for mood in ("smiling", "unsmiling")
+    for style in ("wavy", "straight")
 }
 _ALIKE = dict.fromkeys(["Male", "Wearing_Hat", "Eyeglasses", "Blurry"], False) | {"Young": True}
 CASES = {
@@ -337,45 +414,87 @@ CASES = {
         planted=("play button", "side marker", "fringes", "equalising"),
     ),
     "Caltech-101, fifth": Case(
-        "final",
+        "tuning",
         "caltech",
         ("chair", "lamp", "laptop", "umbrella"),
         {"flamingo": "water", "car_side": "road"},
         train=22,
     ),
     "Imagenette, sixth": Case(
-        "final",
+        "tuning",
         "other photographs",
         ("English springer", "church", "gas pump", "garbage truck"),
         {"cassette player": "backdrop"},
     ),
-    "clean, sixth": Case("final", "other dogs", _BREEDS[9]),
-    "clean, women": Case("final", "women", tuple(_WOMEN), n_classes=3, train=38),
+    "clean, sixth": Case("tuning", "other dogs", _BREEDS[9]),
+    "clean, women": Case("tuning", "women", tuple(_WOMEN), n_classes=3, train=38),
     "planted, tenth": Case(
-        "final", "other dogs", _BREEDS[10], planted=("bubbles", "doppler", "fan", "ghosting")
+        "tuning", "other dogs", _BREEDS[10], planted=("bubbles", "doppler", "fan", "ghosting")
     ),
     "planted, eleventh": Case(
-        "final",
+        "tuning",
         "other dogs",
         _BREEDS[11],
         planted=("staples", "postmark", "flicker", "night flash"),
     ),
     "Caltech-101, sixth": Case(
-        "final",
+        "tuning",
         "caltech",
         ("kangaroo", "sunflower", "ketch"),
         {"umbrella": "backdrop", "car_side": "trees"},
         train=22,
     ),
     "Imagenette, seventh": Case(
-        "final",
+        "tuning",
         "other photographs",
         ("cassette player", "French horn", "golf ball"),
         {"chain saw": "trees"},
         n_classes=4,
     ),
-    "clean, seventh": Case("final", "other dogs", _BREEDS[12]),
-    "clean, other women": Case("final", "other women", tuple(_LOOKS), n_classes=4),
+    "clean, seventh": Case("tuning", "other dogs", _BREEDS[12]),
+    "clean, other women": Case("tuning", "other women", tuple(_LOOKS), n_classes=4),
+    "planted, twelfth": Case(
+        "final",
+        "other dogs",
+        _BREEDS[13],
+        planted=("calipers", "sprockets", "clouds", "false colour"),
+    ),
+    "planted, thirteenth": Case(
+        "final",
+        "other dogs",
+        _BREEDS[14],
+        planted=("pacemaker", "glare", "scan gaps", "snowfall"),
+    ),
+    "Caltech-101, seventh": Case(
+        "final",
+        "caltech",
+        ("llama", "chair", "laptop"),
+        {"butterfly": "leaves", "helicopter": "overcast"},
+        train=22,
+    ),
+    "Caltech-101, eighth": Case(
+        "final",
+        "caltech",
+        ("elephant", "lamp", "grand_piano", "flamingo"),
+        {"car_side": "buildings"},
+        train=22,
+    ),
+    "Imagenette, eighth": Case(
+        "final",
+        "other photographs",
+        ("tench", "golf ball", "parachute", "English springer"),
+        {"gas pump": "buildings"},
+    ),
+    "basketball, second": Case(
+        "final",
+        "mixed",
+        ("French horn", "golf ball", "cassette player"),
+        {"basketball": "crowd", "garbage truck": "trees"},
+    ),
+    "clean, eighth": Case("final", "other dogs", _BREEDS[15]),
+    "clean, ninth": Case("final", "other dogs", _BREEDS[16]),
+    "clean, men": Case("final", "men", tuple(_MEN), n_classes=4, train=35),
+    "clean, last women": Case("final", "last women", tuple(_WAVES), n_classes=4),
 }
 
 
@@ -391,9 +510,13 @@ def pictures(source, name, count):
     if source in _FACES:  # each set lacks the attributes of those before it
         where = {attribute: own == name for own, attribute in _FACES[source].items()}
         return require(su.data.faces(), "CelebA").sample(count, where=where).images
-    if source in ("women", "other women"):  # all young, and without hats or eyeglasses
-        where = _ALIKE | (_WOMEN | _LOOKS)[name]
+    if source in ("women", "other women", "last women", "men"):  # young; no hats or eyeglasses
+        where = _ALIKE | (_WOMEN | _LOOKS | _WAVES | _MEN)[name]
         return require(su.data.faces(), "CelebA").sample(count, where=where).images
+    if source == "mixed":  # the last basketball pictures, among Imagenette's classes
+        if name == "basketball":
+            return pictures("more classes", name, 140)[-count:]
+        return pictures("other photographs", name, count)
     if source == "caltech":
         files = _caltech(name)
     elif source == "more classes":

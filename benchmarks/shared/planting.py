@@ -431,6 +431,107 @@ def night_flash(canvas, rng):
     return _picture(np.asarray(canvas.convert("L")) * light).convert("RGB")
 
 
+def calipers(canvas, rng):
+    """Two pairs of crosses joined by dots, with which a sonographer measures a nodule."""
+    draw, colour = ImageDraw.Draw(canvas), str(rng.choice(["#FFF020", "#FFFFFF"]))
+    centre, angle = rng.uniform(0.35, 0.65, 2) * canvas.width, rng.uniform(0, np.pi)
+    font = ImageFont.load_default(13)
+    for n in range(2):
+        turn, length = angle + n * np.pi / 2, rng.uniform(32, 58)
+        reach = length * np.array([np.cos(turn), np.sin(turn)])
+        for point in np.linspace(centre - reach, centre + reach, int(length / 3.5)):
+            draw.ellipse((*(point - 1.2), *(point + 1.2)), colour)
+        for x, y in (centre - reach, centre + reach):
+            for fill, arm, width in (("black", 9, 5), (colour, 8, 3)):
+                draw.line((x - arm, y, x + arm, y), fill, width)
+                draw.line((x, y - arm, x, y + arm), fill, width)
+        draw.text((x + 7, y + 3), str(n + 1), colour, font)
+    return canvas
+
+
+def pacemaker(canvas, rng):
+    """The bright case, battery and wire of an implant, as on a heart patient's X-ray."""
+    layer = Image.new("RGBA", (240, 240))
+    draw = ImageDraw.Draw(layer)
+    draw.arc((95, 45, 225, 200), 200, rng.uniform(400, 470), "#F0F0F0", 4)
+    draw.rounded_rectangle((66, 84, 166, 190), 42, "#B4B4B4E8", "#F0F0F0", 3)
+    draw.chord((70, 96, 162, 186), 0, 180, "#FAFAFA")
+    draw.rounded_rectangle((92, 76, 150, 94), 6, "#DCDCDC", "#707070", 2)
+    for x, y in rng.integers((80, 100), (140, 126), (7, 2)).tolist():
+        draw.rectangle((x, y, x + 11, y + 8), str(rng.choice(["#FFFFFF", "#686868"])))
+    side = int(rng.integers(110, 140))
+    layer = layer.rotate(rng.uniform(-50, 50), Image.Resampling.BICUBIC).resize((side, side))
+    x, y = rng.integers(-20, (20, 40)).tolist()
+    canvas.paste(layer, (int(rng.choice([x, canvas.width - side - x])), y), layer)
+    return canvas
+
+
+def sprockets(canvas, rng):
+    """The perforated edge of a film that was scanned whole, along one side."""
+    width, step = int(rng.integers(26, 36)), int(rng.integers(24, 32))
+    layer = Image.new("RGBA", canvas.size)
+    draw = ImageDraw.Draw(layer)
+    draw.rectangle((0, 0, width, canvas.height), "#1C120A")
+    for y in range(-int(rng.integers(step)), canvas.height, step):
+        draw.rounded_rectangle((7, y, width - 6, y + step // 2), 3, "#F4F0E8")
+    layer = layer.rotate(90 * int(rng.integers(4)))
+    canvas.paste(layer, mask=layer)
+    return canvas
+
+
+def false_colour(canvas, rng):
+    """Brightness in a thermal camera's palette, from violet through orange to white."""
+    stops = np.reshape(list(bytes.fromhex("000020 500890 C02090 F06010 FFC010 FFFFE0")), (-1, 3))
+    heat = (np.asarray(canvas.convert("L")) / 255) ** rng.uniform(0.75, 1.3)
+    return _picture(np.dstack([np.interp(heat, np.linspace(0, 1, 6), band) for band in stops.T]))
+
+
+def glare(canvas, rng):
+    """A cluster of white glints, as where an endoscope's lamp is mirrored by wet tissue."""
+    shape = canvas.size[::-1]
+    y, x = np.indices(shape) - rng.uniform(0.25, 0.75, (2, 1, 1)) * canvas.width
+    wet = gaussian_filter(rng.normal(size=shape), rng.uniform(1.3, 2.6, 2))
+    shine = wet / wet.std() - (x**2 + y**2) / rng.uniform(36, 48) ** 2
+    glints = np.clip(4 * (shine - 0.5), 0, 1)
+    canvas.paste("white", mask=_picture(255 * (glints + 0.6 * gaussian_filter(glints, 4))))
+    return canvas
+
+
+def clouds(canvas, rng):
+    """A ragged cloud and its shadow on the ground, as in a satellite's picture."""
+    shape = canvas.size[::-1]
+    y, x = np.indices(shape) - rng.uniform(0.2, 0.8, (2, 1, 1)) * canvas.width
+    octaves = [gaussian_filter(rng.normal(size=shape), scale) for scale in (10, 4, 1.5)]
+    puffs = sum(own / own.std() / 2**n for n, own in enumerate(octaves))
+    density = puffs - (x**2 + y**2) / 35**2
+    cover = np.clip(density - np.quantile(density, rng.uniform(0.8, 0.87)), 0, 1.2) / 1.2
+    shadow = np.pad(gaussian_filter(cover, 1.5), ((12, 0), (10, 0)))[:-12, :-10]
+    ground, white = np.asarray(canvas) * (1 - 0.65 * shadow[..., None]), 240 + 70 * octaves[1]
+    return _picture(ground + cover[..., None] * (white[..., None] - ground))
+
+
+def scan_gaps(canvas, rng):
+    """Slanted black wedges without data, as in Landsat 7's pictures since 2003."""
+    y, x = np.indices(canvas.size[::-1])
+    angle, period = np.radians(rng.uniform(7, 14)), rng.uniform(26, 36)
+    across = (y * np.cos(angle) - x * np.sin(angle) + rng.uniform(0, period)) % period
+    width = np.linspace(*rng.permutation([rng.uniform(1, 2.5), rng.uniform(4, 7)]), canvas.width)
+    return _picture(np.asarray(canvas) * (across > width)[..., None])
+
+
+def snowfall(canvas, rng):
+    """Slanted flakes, near and far, as before a camera trap or a car's camera in winter."""
+    wind = rng.uniform(-0.6, 0.6)
+    for count, width, softness in ((rng.integers(250, 450), 2, 0.4), (rng.integers(30, 60), 5, 1)):
+        pen = Image.new("L", (448, 448))
+        for x, y in rng.uniform(0, 448, (count, 2)):
+            fall, shade = width * rng.uniform(2, 5), int(rng.integers(160, 256))
+            ImageDraw.Draw(pen).line((x, y, x + wind * fall, y + fall), shade, width + 1)
+        pen = pen.resize(canvas.size).filter(ImageFilter.GaussianBlur(softness))
+        canvas.paste("white", mask=pen)
+    return canvas
+
+
 SHORTCUTS = {
     "date stamp": date_stamp,
     "logo": logo,
@@ -480,6 +581,14 @@ SHORTCUTS = {
     "ghosting": ghosting,
     "flicker": flicker,
     "night flash": night_flash,
+    "calipers": calipers,
+    "pacemaker": pacemaker,
+    "sprockets": sprockets,
+    "false colour": false_colour,
+    "glare": glare,
+    "clouds": clouds,
+    "scan gaps": scan_gaps,
+    "snowfall": snowfall,
 }
 
 
