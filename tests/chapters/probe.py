@@ -7,7 +7,7 @@ import collections
 import ctypes
 import json
 import math
-import resource
+import re
 import signal
 import time
 from pathlib import Path
@@ -121,7 +121,6 @@ class Meter:
             "seconds": {**self.seconds, "device": self.gpu.device_seconds},
             "on the host": dict(self.places.most_common(8)),
             "cells": self.cells[:-1],
-            "process": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
         }
 
 
@@ -150,6 +149,13 @@ def start(shell, kind, measure, fraction, least):
 
     def finish(path):
         results = meter.results() if meter else {}
+        if (status := Path("/proc/self/status")).exists():  # getrusage would count the parent's
+            results["process"] = 1024 * int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1])
+        if torch.cuda.is_initialized():  # a real GPU
+            results["card"] = {
+                "allocated": torch.cuda.max_memory_allocated(),
+                "reserved": torch.cuda.max_memory_reserved(),
+            }
         Path(path).write_text(json.dumps({**results, "picked": cut}))
 
     return finish

@@ -132,7 +132,8 @@ def full_peaks(path, python=sys.executable):
 
 def summary(results):
     if "seconds" not in results:
-        return "ran"
+        card = results.get("card")
+        return f"ran, with at most {card['allocated'] / 1e9:.1f} GB on the GPU" if card else "ran"
     seconds, slowest = (
         ", ".join(f"{name} {value:.1f}" for name, value in results[key].items())
         for key in ("seconds", "on the host")
