@@ -241,3 +241,19 @@ def test_a_reference_that_the_model_takes_for_a_class_is_not_called_neutral():
     assert "not neutral" not in repr(explain(model))
     model.fc.weight.data[2, STAMP] = 3
     assert "not neutral: the model takes it for plum" in repr(explain(model))
+
+
+@pytest.mark.parametrize("noise, suspect", [(0, True), (24, False)])
+def test_a_pull_that_is_slight_beside_the_scores_own_spread_is_no_suspect(noise, suspect):
+    class Wavering(Orchard):
+        """Reads one pixel of the rim, which no transplant reaches, as evidence for plums."""
+
+        def forward(self, x):
+            logits = super().forward(x)
+            return logits + noise * (x[:, 0, :1, 0] - 0.51) * torch.tensor([0, 0, 1.0])
+
+    model = Wavering()
+    model.fc.weight.data[2, STAMP] = 0.045
+    result = explain(model)
+    (trial,) = [t for t in result.evidence.transplants if (t.toward, t.concept) == (2, STAMP)]
+    assert trial.pull > 0.05 and trial.low > 0 and trial.alarm == suspect

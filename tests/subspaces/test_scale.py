@@ -42,6 +42,6 @@ def test_graphs_with_faint_and_huge_weights(scale):
     Z = np.array([[0, 3, -4], [0, 0, 1], [0, 0, 0]]) * np.array([[scale], [1], [1]])
     expected = [[0, 0.6, 0.8], [0.6, 0, 1], [0.8, 1, 0]]
     np.testing.assert_allclose(subspaces.affinity(Z).toarray(), expected)
-    W = sparse.block_diag([1 - np.eye(6), 1 - np.eye(3)]) * scale
+    W = sparse.block_diag([sparse.coo_matrix(1 - np.eye(n)) for n in (6, 3)]) * scale
     np.testing.assert_allclose(subspaces.laplacian_spectrum(W, 3)[0], [0, 0, 1.2], atol=1e-12)
     assert subspaces.spectral_clustering(W, 2, 0).tolist() == [0] * 6 + [1] * 3
