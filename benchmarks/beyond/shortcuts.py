@@ -34,7 +34,7 @@ from sklearn.linear_model import LogisticRegression
 import ssccd_utils as su
 from benchmarks.beyond._cases import ALARMS, BACKGROUNDS, CASES, NO_REGION, draw, pictures
 from benchmarks.shared.intervals import student
-from benchmarks.shared.records import VERSION, destination, record
+from benchmarks.shared.records import VERSION, destination, record, so_far
 from benchmarks.shared.resume import part
 from ssccd_utils.audit.findings import contrast, over_bystanders
 from ssccd_utils.networks.image_text import SIGLIP, ImageText
@@ -156,11 +156,18 @@ def run(case, body, judge, seed):
     return {"json": np.array(json.dumps(found))}
 
 
-def rate(hits):
+def wilson(count, of):
     """How many of the runs, with Wilson's 95% interval."""
-    count = int(np.sum(hits))
-    bounds = binomtest(count, len(hits)).proportion_ci(method="wilson") if len(hits) else None
-    return {"count": count, "of": len(hits), "interval": bounds and list(bounds)}
+    bounds = binomtest(count, of).proportion_ci(method="wilson") if of else None
+    return {"count": count, "of": of, "interval": bounds and list(bounds)}
+
+
+def rate(hits):
+    return wilson(int(np.sum(hits)), len(hits))
+
+
+def total(rates):
+    return wilson(sum(own["count"] for own in rates), sum(own["of"] for own in rates))
 
 
 def score(shortcuts):
@@ -225,10 +232,6 @@ def summary(case, runs):
 def scorecard(summaries):
     """The models in the order of `CASES`, and the totals of each half."""
     models = {n: summaries[n] | {"half": CASES[n].half} for n in CASES if n in summaries}
-
-    def total(rates):
-        return rate([n < own["count"] for own in rates for n in range(own["of"])])
-
     halves = {}
     for half in dict.fromkeys(model["half"] for model in models.values()):
         own = [model for model in models.values() if model["half"] == half]
@@ -260,9 +263,8 @@ def main():
         f"{args.model} with a new last layer; {args.seeds} seeds a model; "
         f"second opinion: {Path(args.judge).name or 'none'}"
     )
-    path, models = destination("shortcuts"), {}
-    if path.exists() and (earlier := json.loads(path.read_text("utf-8")))["data"] == data:
-        models = earlier["results"]["models"]
+    path = destination("shortcuts")
+    models = so_far(path, data).get("models", {})
     keys = [
         key for key in ("model", "judge", "seeds") if vars(args)[key] != options.get_default(key)
     ]

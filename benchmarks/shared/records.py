@@ -92,6 +92,13 @@ def destination(name: str, real: bool = True) -> Path:
     return cache_dir() / "benchmarks" / shipped.name
 
 
+def so_far(path: Path, data: str) -> dict[str, Any]:
+    """The results in a record that grows over several runs; none if it is of other `data`."""
+    if path.exists() and (earlier := json.loads(path.read_text("utf-8")))["data"] == data:
+        return earlier["results"]
+    return {}
+
+
 def require(dataset: Any, name: str) -> Any:
     """Return a data set of `su.data`, or stop the run if only its stand-in is there."""
     if not dataset.real:

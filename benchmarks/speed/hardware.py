@@ -6,12 +6,11 @@ and scales that are left out keep their recorded results, each with its commit.
 """
 
 import argparse
-import json
 import subprocess
 import sys
 
 import ssccd_utils as su
-from benchmarks.shared.records import VERSION, destination, record
+from benchmarks.shared.records import VERSION, destination, record, so_far
 from tests.chapters.run_chapters import CHAPTERS, full_peaks, peaks, run, summary
 
 VERSIONS = "import sys, torch; print(f'Python {sys.version.split()[0]}, torch {torch.__version__}')"
@@ -45,9 +44,8 @@ def main():
     real = su.data.photographs().real
     versions = subprocess.check_output([options.python, "-c", VERSIONS], text=True).strip()
     data = f"the chapters {'with' if real else 'without'} photographs, under {versions}"
-    path, results = destination("hardware", real), {"quick": {}, "full": {}}
-    if path.exists() and (earlier := json.loads(path.read_text("utf-8")))["data"] == data:
-        results = earlier["results"]
+    path = destination("hardware", real)
+    results = so_far(path, data) or {"quick": {}, "full": {}}
     for number in options.chapters:
         for scale in options.scales:
             measured = {"quick": quick, "full": full}[scale](CHAPTERS[number], options.python)
